@@ -1,5 +1,6 @@
 #pragma once
 
+#include <numeric>
 #include <span>
 #include <vector>
 
@@ -18,5 +19,10 @@ struct HostMatrix {
   std::span<double> row(Index i) { return std::span(values).subspan(i * columns, columns); }
   std::span<const double> row(Index i) const { return std::span(values).subspan(i * columns, columns); }
 };
+
+/// Over the length of a.
+inline double dot(std::span<const double> a, std::span<const double> b) {
+  return std::transform_reduce(a.begin(), a.end(), b.begin(), 0.0);
+}
 
 }  // namespace fusefit

@@ -1,13 +1,10 @@
-// The one file of the host that borrows the CPU back end's BLAS and threads.
 #include "bounds/dense.hpp"
 
 #include <algorithm>
 #include <cmath>
-#include <exception>
 #include <numeric>
 
-#include "cpu/dense_algebra.hpp"
-#include "cpu/team.hpp"
+#include "host_work.hpp"
 
 namespace fusefit::bounds {
 namespace {
@@ -35,10 +32,6 @@ Dense Dense::block(Index first_row, Index row_count, Index first_column, Index c
     std::copy_n(row(first_row + i).begin() + first_column, column_count, &part(i, 0));
   }
   return part;
-}
-
-double dot(std::span<const double> a, std::span<const double> b) {
-  return std::transform_reduce(a.begin(), a.end(), b.begin(), 0.0);
 }
 
 double length(std::span<const double> values) {
@@ -151,28 +144,6 @@ Dense times_triangle(Dense b, const Dense& l) {
 Dense times_triangle_transposed(Dense b, const Dense& l) {
   cpu::times_triangle(view(b), view(l), cpu::Transpose::yes);
   return b;
-}
-
-void run_jobs(int threads, Index count, bool large, const std::function<void(Index)>& job) {
-  if (large || count <= 1) {
-    const cpu::AlgebraThreads scope(large ? threads : 1);
-    for (Index i = 0; i < count; ++i) job(i);
-    return;
-  }
-  std::vector<std::exception_ptr> failures(count);
-  cpu::run_team(std::min<Index>(threads, count), [&](cpu::Worker& worker) {
-    const cpu::AlgebraThreads scope(1);
-    worker.phase(count, [&](Index i) {
-      try {
-        job(i);
-      } catch (...) {
-        failures[i] = std::current_exception();
-      }
-    });
-  });
-  for (const std::exception_ptr& failure : failures) {
-    if (failure) std::rethrow_exception(failure);
-  }
 }
 
 }  // namespace fusefit::bounds

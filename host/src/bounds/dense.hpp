@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <limits>
 #include <optional>
 #include <span>
@@ -24,7 +23,6 @@ inline double margin(Index terms) {
   return 2 * static_cast<double>(terms + 8) * std::numeric_limits<double>::epsilon();
 }
 
-double dot(std::span<const double> a, std::span<const double> b);
 /// Euclidean; for a matrix's values, Frobenius.
 double length(std::span<const double> values);
 double trace(const Dense& a);
@@ -59,9 +57,5 @@ Dense triangle_times(const Dense& l, Dense b);
 Dense times_triangle(Dense b, const Dense& l);
 /// b l^T
 Dense times_triangle_transposed(Dense b, const Dense& l);
-
-/// Runs job(i) for each i below `count`. Jobs that are not `large` get one thread each, and so the same bits
-/// at any thread count; large ones take turns, and share the threads inside their products.
-void run_jobs(int threads, Index count, bool large, const std::function<void(Index)>& job);
 
 }  // namespace fusefit::bounds

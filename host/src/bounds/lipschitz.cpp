@@ -7,6 +7,7 @@
 #include "bounds/report.hpp"
 #include "fit/predict.hpp"
 #include "fit/preparation.hpp"
+#include "jobs.hpp"
 #include "trace.hpp"
 #include "views.hpp"
 
@@ -120,7 +121,7 @@ Constants certified_constants(Context& context, const Model& model, const Deviat
   // The Jacobian of the softmax has a norm of at most 1/2.
   const double gain = model.task == Task::classification ? 0.5 : 1;
   std::vector<double> constants(is_linear(model.preparation) ? 2 : 1);
-  run_jobs(context.threads(), std::ssize(constants), has_large_products(model), [&](Index i) {
+  run_algebra_jobs(context.threads(), std::ssize(constants), has_large_products(model), [&](Index i) {
     constants[i] =
         gain * with_function(model, i == 0 ? Inputs::prepared : Inputs::raw, domain,
                              [](const auto& function) { return upper_bound(function, std::nullopt).value; });
@@ -139,7 +140,7 @@ std::vector<LipschitzBracket> lipschitz(Context& context, std::span<const Mlp> n
     bounds::check_points(options, network.layers.front().inputs);
   }
   std::vector<LipschitzBracket> brackets(networks.size());
-  bounds::run_jobs(
+  run_algebra_jobs(
       context.threads(), std::ssize(networks), std::ranges::any_of(networks, bounds::is_large),
       [&](Index i) { brackets[i] = bounds::bracket(bounds::ScaledNetwork{networks[i]}, options); });
   return brackets;
@@ -163,7 +164,7 @@ LipschitzBracket lipschitz(Context& context, const Model& model, const BracketOp
   const Inputs inputs = is_linear(preparation) ? Inputs::raw : Inputs::prepared;
   LipschitzBracket result;
   const std::optional<Box> domain = domain_of(model, options.points);
-  run_jobs(context.threads(), 1, has_large_products(model), [&](Index) {
+  run_algebra_jobs(context.threads(), 1, has_large_products(model), [&](Index) {
     result = with_function(model, inputs, domain,
                            [&](const auto& function) { return bracket(function, on_prepared); });
   });
