@@ -43,6 +43,7 @@ class Backend {
   virtual void mlp_forward(const MlpForward& operation) = 0;
   virtual void mlp_gradient(const MlpGradient& operation) = 0;
   virtual void mlp_train(const MlpTrain& operation) = 0;
+  virtual void mlp_update(const MlpUpdate& operation) = 0;
 
   virtual void squared_distances(const SquaredDistances& operation) = 0;
   virtual void gaussian_features(const GaussianFeatures& operation) = 0;

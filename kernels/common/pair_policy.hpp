@@ -118,15 +118,19 @@ struct PairPolicy {
     return raw(problem.values.data) + point * problem.values.stride;
   }
 
+  FUSEFIT_PORTABLE const double* own_value(const Seeker& seeker) const {
+    return raw(problem.row_values.data) + seeker.row * problem.row_values.stride;
+  }
+
   FUSEFIT_PORTABLE double squared_rise(const Seeker& seeker, const double* other) const {
-    const double* own = value(seeker.row);
+    const double* own = own_value(seeker);
     if (problem.values.columns == 1) return (*own - *other) * (*own - *other);
     return Device::squared_distance(own, other, problem.values.columns);
   }
 
   /// At least |y - y'| for every y' in the ball.
   FUSEFIT_PORTABLE double rise_to(const Seeker& seeker, const ValueBall& ball) const {
-    const double apart = problem.values.columns == 1 ? std::fabs(*value(seeker.row) - *ball.centre)
+    const double apart = problem.values.columns == 1 ? std::fabs(*own_value(seeker) - *ball.centre)
                                                      : std::sqrt(squared_rise(seeker, ball.centre));
     return (apart + ball.radius) * margin;
   }

@@ -26,6 +26,7 @@ class CpuBackend final : public Backend {
   void mlp_forward(const MlpForward& operation) override;
   void mlp_gradient(const MlpGradient& operation) override;
   void mlp_train(const MlpTrain& operation) override;
+  void mlp_update(const MlpUpdate& operation) override;
 
   void squared_distances(const SquaredDistances& operation) override;
   void gaussian_features(const GaussianFeatures& operation) override;

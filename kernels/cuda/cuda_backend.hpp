@@ -40,6 +40,7 @@ class CudaBackend final : public Backend {
   void mlp_forward(const MlpForward& operation) override;
   void mlp_gradient(const MlpGradient& operation) override;
   void mlp_train(const MlpTrain& operation) override;
+  void mlp_update(const MlpUpdate& operation) override;
 
   void squared_distances(const SquaredDistances& operation) override;
   void gaussian_features(const GaussianFeatures& operation) override;

@@ -92,4 +92,15 @@ struct MlpTrain {
   Members members = {};
 };
 
+/// One optimiser step on a gradient that is given. Advances the state's step. Absent biases stay 0.
+struct MlpUpdate {
+  static constexpr Index scratch_bytes = 256;
+
+  const MlpShape& shape;
+  DevicePtr<Any> parameters, means, squares;
+  DevicePtr<AdamState> state;
+  DevicePtr<const Any> gradient;
+  DevicePtr<std::byte> scratch;
+};
+
 }  // namespace fusefit::kernels

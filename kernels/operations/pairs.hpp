@@ -27,10 +27,12 @@ struct PairProblem {
   Skip skip = Skip::none;
   double order = 1, noise = 0, constant = 0;
   DevicePtr<const double> scales = {};  ///< rising
-  AnyRows rows = {}, points = {};       ///< the same, for the goals from diameter to modulus
+  AnyRows rows = {}, points = {};
+  bool two_sets = false;  ///< if not, the rows are the points for the goals from diameter to modulus
   Matrix<const double> values = {};  ///< of the points; no columns before `steepest`, and one for envelopes
-  DevicePtr<Match> lists = {};       ///< rows x places(); indices count from the first set's start
-  DevicePtr<double> bars = {};       ///< sets x bar_count(); in and out, and 0 where nothing is known
+  Matrix<const double> row_values = {};  ///< for the goals from `steepest` to `modulus`
+  DevicePtr<Match> lists = {};           ///< rows x places(); indices count from the first set's start
+  DevicePtr<double> bars = {};           ///< sets x bar_count(); in and out, and 0 where nothing is known
 
   FUSEFIT_PORTABLE int places() const {
     return goal == PairGoal::modulus ? 0 : goal == PairGoal::envelopes ? 2 : count;
@@ -40,7 +42,8 @@ struct PairProblem {
   FUSEFIT_PORTABLE double sign() const { return goal == PairGoal::diameter ? -1 : 1; }
   /// Whether it is enough for one point of each pair to meet the other.
   FUSEFIT_PORTABLE bool triangular() const {
-    return goal == PairGoal::diameter || goal == PairGoal::steepest || goal == PairGoal::modulus;
+    return !two_sets &&
+           (goal == PairGoal::diameter || goal == PairGoal::steepest || goal == PairGoal::modulus);
   }
 };
 

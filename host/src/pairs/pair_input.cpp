@@ -109,6 +109,7 @@ std::vector<kernels::Match> PairInput::reduce(kernels::PairProblem problem, bool
   problem.rows = reversed ? points : rows;
   problem.points = reversed ? rows : points;
   if (problem.values.columns == 0) problem.values = values;
+  problem.row_values = values;
   if (bars_.size() == 0) {
     bars_ = Buffer<double>(backend, sets.count() * problem.bar_count());
     bars_.zero();
