@@ -2,7 +2,7 @@ find_package(benchmark REQUIRED)
 
 add_library(fusefit_bench_machine STATIC support/machine.cpp support/cpu_machine.cpp)
 target_include_directories(fusefit_bench_machine PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(fusefit_bench_machine PUBLIC fusefit fusefit_seam PRIVATE hwy::hwy OpenMP::OpenMP_CXX)
+target_link_libraries(fusefit_bench_machine PUBLIC fusefit_internal fusefit_seam PRIVATE hwy::hwy OpenMP::OpenMP_CXX)
 # The time goes into the library, so all but the peak loop is built for a quick compile.
 target_compile_options(fusefit_bench_machine INTERFACE -O1)
 if(FUSEFIT_CUDA)
@@ -30,8 +30,7 @@ target_link_libraries(bench_bounds PRIVATE fusefit_bench_harness)
 # The public API reaches NN-Tt's steps only inside fit().
 add_executable(bench_deviation deviation_bench.cpp)
 target_include_directories(bench_deviation PRIVATE ${PROJECT_SOURCE_DIR}/host/src)
-target_include_directories(bench_deviation SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})
-target_link_libraries(bench_deviation PRIVATE fusefit_bench_harness)
+target_link_libraries(bench_deviation PRIVATE fusefit_bench_harness Random123)
 
 add_executable(bench_job jobs/main.cpp jobs/networks.cpp jobs/pairs.cpp jobs/solves.cpp)
 target_link_libraries(bench_job PRIVATE fusefit_bench_machine)

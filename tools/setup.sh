@@ -52,7 +52,7 @@ need_build_packages() {
   # Debian 12's Highway is too old, and its OpenBLAS takes recent processors for ancient ones.
   if conda_client >/dev/null; then
     need_highway
-    need_conda openblas lib/libopenblas.so.0 --no-deps 'libopenblas>=0.3.30=*openmp*'
+    need_conda openblas lib/libopenblas.a --no-deps 'libopenblas=0.3.34=*openmp*' 'openblas=0.3.34=*openmp*'
   else
     # CMake downloads a pinned Highway if the system's is too old.
     need_packages libopenblas-openmp-dev libhwy-dev git ca-certificates

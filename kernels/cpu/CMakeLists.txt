@@ -1,11 +1,10 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/(dense|algebra)_(lapack|eigen)\\.cpp$")
-add_library(fusefit_cpu OBJECT ${sources})
+fusefit_add_part(fusefit_cpu ${sources})
 target_link_libraries(fusefit_cpu PUBLIC fusefit_seam PRIVATE hwy::hwy OpenMP::OpenMP_CXX)
 
 if(FUSEFIT_LAPACK AND LAPACK_FOUND)
   target_sources(fusefit_cpu PRIVATE dense_lapack.cpp algebra_lapack.cpp)
-  target_link_libraries(fusefit_cpu PRIVATE ${LAPACK_LIBRARIES})
   # Never built: it tells clang-tidy how to read the other files.
   add_library(fusefit_cpu_on_eigen OBJECT EXCLUDE_FROM_ALL dense_eigen.cpp algebra_eigen.cpp)
   target_link_libraries(fusefit_cpu_on_eigen PRIVATE fusefit_seam Eigen3::Eigen OpenMP::OpenMP_CXX)

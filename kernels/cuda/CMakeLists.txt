@@ -4,14 +4,15 @@ list(FILTER sources EXCLUDE REGEX "/absent\\.cpp$")
 set_property(GLOBAL PROPERTY fusefit_cuda_sources ${sources})
 
 if(NOT FUSEFIT_CUDA)
-  add_library(fusefit_cuda OBJECT absent.cpp)
+  fusefit_add_part(fusefit_cuda absent.cpp)
   target_link_libraries(fusefit_cuda PUBLIC fusefit_seam)
   return()
 endif()
 
-add_library(fusefit_cuda OBJECT ${sources})
+fusefit_add_part(fusefit_cuda ${sources})
 target_link_libraries(fusefit_cuda PUBLIC fusefit_seam PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
 # cuBLAS and cuSOLVER are opened at run time, and the toolkit need not be on the system's library path.
 target_link_options(fusefit_cuda INTERFACE LINKER:-rpath,${CUDAToolkit_LIBRARY_DIR})
+set_property(TARGET fusefit APPEND PROPERTY INSTALL_RPATH ${CUDAToolkit_LIBRARY_DIR})
 # clang-tidy rejects nvcc's commands, and reads these files through the emulator's build.
 set_target_properties(fusefit_cuda PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

@@ -1,10 +1,8 @@
-find_package(nlohmann_json 3.9 REQUIRED)
-
 add_executable(cli_test cli_test.cpp bounds_test.cpp)
 add_dependencies(cli_test fusefit_cli)
 target_include_directories(cli_test PRIVATE ..)
 target_compile_definitions(cli_test PRIVATE PROGRAM="$<TARGET_FILE:fusefit_cli>")
-target_compile_options(cli_test PRIVATE -O0)
+fusefit_compile_quickly(cli_test O0)
 target_link_libraries(cli_test PRIVATE nlohmann_json::nlohmann_json GTest::gmock GTest::gtest_main util)
 add_test(NAME cli_test COMMAND cli_test)
 set_tests_properties(cli_test PROPERTIES LABELS native)

@@ -18,6 +18,7 @@ set_tests_properties(rounding_test_recorded PROPERTIES LABELS emulator SKIP_REGU
 
 add_executable(capture_test capture_test.cpp)
 target_link_libraries(capture_test PRIVATE fusefit_test_support fusefit_emulated GTest::gtest_main)
+fusefit_compile_quickly(capture_test O1)
 add_test(NAME capture_test COMMAND capture_test)
 set_tests_properties(capture_test PROPERTIES LABELS emulator)
 
@@ -54,6 +55,7 @@ add_proof(wgmma_test traced race $<TARGET_OBJECTS:cute_layouts>)
 file(GLOB traffic_sources CONFIGURE_DEPENDS traffic_*.cpp)
 add_executable(traffic_test ${traffic_sources})
 target_link_libraries(traffic_test PRIVATE fusefit_test_support fusefit_traced GTest::gtest_main)
+fusefit_compile_quickly(traffic_test O1)
 add_test(NAME traffic_test COMMAND traffic_test)
 set_tests_properties(traffic_test PROPERTIES LABELS traffic)
 

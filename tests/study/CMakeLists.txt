@@ -1,5 +1,5 @@
 add_executable(study_test study_test.cpp)
-target_compile_options(study_test PRIVATE -O0)
+fusefit_compile_quickly(study_test O0)
 target_link_libraries(study_test PRIVATE fusefit_study GTest::gmock GTest::gtest_main)
 add_test(NAME study_test COMMAND study_test)
 set_tests_properties(study_test PROPERTIES LABELS native)

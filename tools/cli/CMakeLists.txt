@@ -1,6 +1,4 @@
 find_package(CLI11 2.1 REQUIRED)
-find_package(fmt REQUIRED)
-find_package(nlohmann_json 3.9 REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(fusefit_cli ${sources})

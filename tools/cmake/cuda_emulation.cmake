@@ -18,7 +18,10 @@ function(fusefit_add_emulated_library build)
   target_compile_options(fusefit_${build}_options INTERFACE ${arg_COMPILE})
 
   add_library(fusefit_${build} STATIC ${sources})
-  target_link_libraries(fusefit_${build} PUBLIC fusefit_emulator PRIVATE fusefit_${build}_options fusefit_host fusefit_cpu)
+  target_link_libraries(fusefit_${build} PUBLIC fusefit_emulator PRIVATE fusefit_${build}_options fusefit_host fusefit_cpu
+                        ${LAPACK_LIBRARIES})
+  target_precompile_headers(fusefit_${build} PRIVATE <algorithm> <array> <cmath> <functional> <memory> <optional>
+                            <span> <stdexcept> <string> <variant> <vector>)
   target_link_options(fusefit_${build} INTERFACE ${arg_LINK})
 endfunction()
 

@@ -9,6 +9,7 @@
 #include "fusefit/network.hpp"
 
 // Barron's theory: the functions that one hidden layer approximates at a rate that is free of the dimension.
+#pragma GCC visibility push(default)
 namespace fusefit {
 
 /// The sum, over all paths from an input or a bias to an output, of the product of the weights' sizes. For
@@ -87,3 +88,4 @@ double barron_sample_size(double constant, Index dimension, double risk);
 double classical_sample_size(double derivatives, Index dimension, double risk);
 
 }  // namespace fusefit
+#pragma GCC visibility pop

@@ -11,6 +11,7 @@
 
 // Lipschitz constants of networks and models, in the Euclidean norm on both sides. The work is done in f64 on
 // the host's threads, whatever the device. All calls block.
+#pragma GCC visibility push(default)
 namespace fusefit {
 
 struct BracketOptions {
@@ -52,3 +53,4 @@ std::vector<LipschitzBracket> lipschitz(Context& context, std::span<const Mlp> n
 LipschitzBracket lipschitz(Context& context, const Model& model, const BracketOptions& options = {});
 
 }  // namespace fusefit
+#pragma GCC visibility pop

@@ -7,11 +7,12 @@
 
 struct CUstream_st;  // cudaStream_t is a pointer to this
 
-namespace fusefit {
-
-namespace kernels {
+namespace fusefit::kernels {
 class Backend;
 }
+
+#pragma GCC visibility push(default)
+namespace fusefit {
 
 /// A caller's source of device memory, ordered on the context's stream. Blocks are 256-byte aligned.
 class Allocator {
@@ -73,3 +74,4 @@ class Context {
 };
 
 }  // namespace fusefit
+#pragma GCC visibility pop

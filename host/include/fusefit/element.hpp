@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#pragma GCC visibility push(default)
 namespace fusefit {
 
 /// The bits of CUDA's __nv_bfloat16 and __half.
@@ -31,3 +32,4 @@ constexpr int element_bytes(Element element) {
 }
 
 }  // namespace fusefit
+#pragma GCC visibility pop

@@ -3,6 +3,7 @@
 #include <stdexcept>
 #include <string>
 
+#pragma GCC visibility push(default)
 namespace fusefit {
 
 enum class ErrorCode {
@@ -25,3 +26,4 @@ class Error : public std::runtime_error {
 };
 
 }  // namespace fusefit
+#pragma GCC visibility pop

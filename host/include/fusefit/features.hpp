@@ -7,6 +7,7 @@
 #include "fusefit/network.hpp"
 #include "fusefit/view.hpp"
 
+#pragma GCC visibility push(default)
 namespace fusefit {
 
 /// The first six are ridge features: functions of z = w . x + b.
@@ -78,3 +79,4 @@ void operator_rows(Context& context, const Features& features, InputView x, Inpu
 Mlp as_network(const Features& features, const Readout& readout);
 
 }  // namespace fusefit
+#pragma GCC visibility pop

@@ -11,6 +11,7 @@
 #include "fusefit/ridge.hpp"
 #include "fusefit/view.hpp"
 
+#pragma GCC visibility push(default)
 namespace fusefit {
 
 struct Progress {
@@ -139,3 +140,4 @@ Fit fit(Context& context, const Table& x, MatrixView<const double> y, const FitO
 Scores score(Task task, MatrixView<const double> predictions, MatrixView<const double> y);
 
 }  // namespace fusefit
+#pragma GCC visibility pop

@@ -9,6 +9,7 @@
 // Functions that the caller can evaluate anywhere, and measures of how regular they are. Each measure is a
 // supremum, taken here over a grid, so it approaches the truth from below. A grid that would not fit in
 // memory is refused, with its size.
+#pragma GCC visibility push(default)
 namespace fusefit {
 
 using Function = std::function<double(std::span<const double> x)>;
@@ -36,3 +37,4 @@ double modulus_of_continuity(Context& context, const Function& f, const Cube& cu
 double modulus_of_smoothness(const Function& f, const Cube& cube, int order, double diameter);
 
 }  // namespace fusefit
+#pragma GCC visibility pop

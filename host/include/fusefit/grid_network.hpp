@@ -7,6 +7,7 @@
 
 // Networks that are written down from samples of a function, with no training. Their units are products of
 // one-dimensional ones on a grid, so their number is exponential in the dimension.
+#pragma GCC visibility push(default)
 namespace fusefit {
 
 struct GridNetwork {
@@ -69,3 +70,4 @@ GridNetwork spline_network(const Function& f, Index dimension, int order, Index 
 double spline_network_bound(const Function& f, Index dimension, int order, Index intervals);
 
 }  // namespace fusefit
+#pragma GCC visibility pop

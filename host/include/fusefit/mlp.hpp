@@ -11,6 +11,7 @@
 #include "fusefit/optimiser.hpp"
 #include "fusefit/view.hpp"
 
+#pragma GCC visibility push(default)
 namespace fusefit {
 
 struct MlpOptions {
@@ -84,7 +85,7 @@ class DeviceMlp {
   /// What the last backward() left; every call of one precision writes to the same place.
   LayerViews gradients(Index layer) const;
 
-  struct State;
+  struct [[gnu::visibility("hidden")]] State;
   State& state() { return *state_; }
 
  private:
@@ -153,3 +154,4 @@ Gradient gradient(Context& context, DeviceMlp& network, const Points& inputs, co
                   const Objective& objective = {}, Index member = 0);
 
 }  // namespace fusefit
+#pragma GCC visibility pop

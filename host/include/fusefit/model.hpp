@@ -10,6 +10,7 @@
 #include "fusefit/report.hpp"
 #include "fusefit/view.hpp"
 
+#pragma GCC visibility push(default)
 namespace fusefit {
 
 enum class ModelKind { nntt, mlp, elm, rbf };
@@ -65,3 +66,4 @@ std::vector<double> predict(Context& context, const Model& model, const Table& x
 Precision prediction_precision(const Context& context, const Model& model);
 
 }  // namespace fusefit
+#pragma GCC visibility pop

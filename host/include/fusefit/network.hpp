@@ -5,6 +5,7 @@
 
 #include "fusefit/view.hpp"
 
+#pragma GCC visibility push(default)
 namespace fusefit {
 
 enum class Activation : std::uint8_t { identity, relu, leaky_relu, tanh, sigmoid, sine };
@@ -32,3 +33,4 @@ struct Mlp {
 };
 
 }  // namespace fusefit
+#pragma GCC visibility pop

@@ -2,6 +2,7 @@
 
 #include "fusefit/view.hpp"
 
+#pragma GCC visibility push(default)
 namespace fusefit {
 
 enum class Method { adamw, sgd };
@@ -30,3 +31,4 @@ struct Optimiser {
 };
 
 }  // namespace fusefit
+#pragma GCC visibility pop

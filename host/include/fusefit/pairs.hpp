@@ -9,6 +9,7 @@
 // Reductions over all pairs of points. Results are those of an f64 scan by direct differences, and ties go
 // to the lowest index. The two sets of a call are both dense or both sparse, of any number types. Values y
 // have one row a point, and any number of columns. All calls block.
+#pragma GCC visibility push(default)
 namespace fusefit {
 
 /// A batch of sets, end to end: set s has the rows from offsets[s] up to offsets[s + 1]. Set s of one batch
@@ -121,3 +122,4 @@ Envelopes envelopes(Context& context, const PointSets& queries, const PointSets&
 Index pairs_rechecked(Context& context);
 
 }  // namespace fusefit
+#pragma GCC visibility pop

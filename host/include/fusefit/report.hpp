@@ -12,6 +12,7 @@
 // How far a fitted model can be from the truth. Errors are in the target's units, or are those of class
 // probabilities against one-hot rows; of several outputs the worst counts. Distances are between prepared
 // rows. Views are on the host, and calls block.
+#pragma GCC visibility push(default)
 namespace fusefit {
 
 struct Model;
@@ -135,3 +136,4 @@ Intervals conformal_intervals(const Model& model, std::span<const double> predic
                               std::optional<double> coverage = std::nullopt);
 
 }  // namespace fusefit
+#pragma GCC visibility pop

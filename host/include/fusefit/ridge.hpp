@@ -9,6 +9,7 @@
 
 #include "fusefit/features.hpp"
 
+#pragma GCC visibility push(default)
 namespace fusefit {
 
 enum class Route {
@@ -108,8 +109,9 @@ class RidgeAccumulator {
   RidgeSolution solve() const;
 
  private:
-  class Sums;
+  class [[gnu::visibility("hidden")]] Sums;
   std::unique_ptr<Sums> sums_;
 };
 
 }  // namespace fusefit
+#pragma GCC visibility pop

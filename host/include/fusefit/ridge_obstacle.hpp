@@ -5,6 +5,7 @@
 
 #include "fusefit/view.hpp"
 
+#pragma GCC visibility push(default)
 namespace fusefit {
 
 /// What no sum of ridge functions g(w . x), with each w from a given set of directions, can approximate on
@@ -33,3 +34,4 @@ class RidgeObstacle {
 };
 
 }  // namespace fusefit
+#pragma GCC visibility pop

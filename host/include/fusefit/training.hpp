@@ -6,6 +6,7 @@
 
 #include "fusefit/mlp.hpp"
 
+#pragma GCC visibility push(default)
 namespace fusefit {
 
 /// The losses on validation rows, one an epoch, and the network that had the least.
@@ -75,3 +76,4 @@ Checkpoint train_epochs(Context& context, const Checkpoint& start, const Points&
                         const InputView& targets, const EpochOptions& options = {});
 
 }  // namespace fusefit
+#pragma GCC visibility pop

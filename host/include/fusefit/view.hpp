@@ -6,6 +6,7 @@
 
 #include "fusefit/element.hpp"
 
+#pragma GCC visibility push(default)
 namespace fusefit {
 
 using Index = std::int64_t;
@@ -115,3 +116,4 @@ Index column_count(const std::variant<View...>& matrix) {
 }
 
 }  // namespace fusefit
+#pragma GCC visibility pop

@@ -10,6 +10,7 @@
 #include "fusefit/model.hpp"
 #include "fusefit/view.hpp"
 
+#pragma GCC visibility push(default)
 namespace fusefit::io {
 
 inline constexpr Index max_table_columns = Index{1} << 22;
@@ -88,3 +89,4 @@ Features read_features(const std::string& path, const Model& model, const Source
                        const CsvOptions& options = {});
 
 }  // namespace fusefit::io
+#pragma GCC visibility pop

@@ -6,6 +6,7 @@
 #include "fusefit/io/data.hpp"
 #include "fusefit/model.hpp"
 
+#pragma GCC visibility push(default)
 namespace fusefit::io {
 
 /// The version that is written. It and all earlier ones are read.
@@ -23,3 +24,4 @@ void save_model(const std::string& path, const Model& model, const Source& sourc
 SavedModel load_model(const std::string& path);
 
 }  // namespace fusefit::io
+#pragma GCC visibility pop

@@ -8,6 +8,7 @@
 #include "fusefit/model.hpp"
 #include "fusefit/ridge.hpp"
 
+#pragma GCC visibility push(default)
 namespace fusefit::io {
 
 inline constexpr std::array<std::string_view, 4> model_names = {"nntt", "mlp", "elm", "rbf"};
@@ -48,3 +49,4 @@ constexpr std::string_view name(Preparation::Kind kind) {
 }
 
 }  // namespace fusefit::io
+#pragma GCC visibility pop

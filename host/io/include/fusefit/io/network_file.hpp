@@ -6,6 +6,7 @@
 #include "fusefit/io/model_file.hpp"
 #include "fusefit/training.hpp"
 
+#pragma GCC visibility push(default)
 namespace fusefit::io {
 
 /// Writes the state dict of the nn.Sequential that has a Linear for each layer, followed by its activation
@@ -35,3 +36,4 @@ void save_checkpoints(const std::string& path, std::span<const Checkpoint> membe
 std::vector<Checkpoint> load_checkpoints(const std::string& path);
 
 }  // namespace fusefit::io
+#pragma GCC visibility pop

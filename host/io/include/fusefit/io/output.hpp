@@ -7,6 +7,7 @@
 
 #include "fusefit/model.hpp"
 
+#pragma GCC visibility push(default)
 namespace fusefit::io {
 
 /// Refuses, before any work is spent, a path that cannot be written or that leads to one of `inputs`.
@@ -27,3 +28,4 @@ void write_predictions(const std::string& path, const Model& model, std::span<co
                        const Intervals& intervals = {}, const Locations& locations = {});
 
 }  // namespace fusefit::io
+#pragma GCC visibility pop

@@ -3,6 +3,7 @@
 
 #include "fusefit/io/data.hpp"
 
+#pragma GCC visibility push(default)
 namespace fusefit::io {
 
 struct PointFiles {
@@ -24,3 +25,4 @@ void write_array(const std::string& path, const std::vector<Index>& values, Inde
 void write_array(const std::string& path, const std::vector<double>& values, Index columns);
 
 }  // namespace fusefit::io
+#pragma GCC visibility pop
