@@ -96,7 +96,7 @@ struct PairPolicy {
 
   /// For a row that has met every point of its set.
   FUSEFIT_PORTABLE void finish(const Seeker& seeker) const {
-    if (problem.goal == PairGoal::hausdorff) Device::raise(seeker.bars, seeker.list->score);
+    if (problem.goal == PairGoal::hausdorff && !problem.parts) Device::raise(seeker.bars, seeker.list->score);
   }
 
   /// Adds to a row's list what it found among other points.

@@ -28,7 +28,9 @@ struct PairProblem {
   double order = 1, noise = 0, constant = 0;
   DevicePtr<const double> scales = {};  ///< rising
   AnyRows rows = {}, points = {};
-  bool two_sets = false;  ///< if not, the rows are the points for the goals from diameter to modulus
+  /// Whether they are parts of larger sets. If so, a Hausdorff bar stays as it is given. If not, they are the
+  /// same for the goals from diameter to modulus.
+  bool parts = false;
   Matrix<const double> values = {};  ///< of the points; no columns before `steepest`, and one for envelopes
   Matrix<const double> row_values = {};  ///< for the goals from `steepest` to `modulus`
   DevicePtr<Match> lists = {};           ///< rows x places(); indices count from the first set's start
@@ -42,8 +44,7 @@ struct PairProblem {
   FUSEFIT_PORTABLE double sign() const { return goal == PairGoal::diameter ? -1 : 1; }
   /// Whether it is enough for one point of each pair to meet the other.
   FUSEFIT_PORTABLE bool triangular() const {
-    return !two_sets &&
-           (goal == PairGoal::diameter || goal == PairGoal::steepest || goal == PairGoal::modulus);
+    return !parts && (goal == PairGoal::diameter || goal == PairGoal::steepest || goal == PairGoal::modulus);
   }
 };
 

@@ -3,6 +3,7 @@
 #include "fusefit/barron.hpp"
 #include "fusefit/bounds.hpp"
 #include "fusefit/context.hpp"
+#include "fusefit/distributed.hpp"
 #include "fusefit/error.hpp"
 #include "fusefit/features.hpp"
 #include "fusefit/fit.hpp"

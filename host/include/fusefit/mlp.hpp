@@ -135,6 +135,10 @@ struct Derivatives {
 void backward(Context& context, DeviceMlp& network, const Points& inputs, const InputView& targets,
               const Objective& objective = {}, const Derivatives& wanted = {});
 
+/// One optimiser step on DeviceMlp::gradients, which the caller may have clipped or summed over devices. Not
+/// for an ensemble.
+void update(Context& context, DeviceMlp& network);
+
 /// forward(), with slopes = J direction for each row.
 void forward_slopes(Context& context, DeviceMlp& network, const InputView& inputs,
                     const InputView& directions, const OutputView& outputs, const OutputView& slopes,

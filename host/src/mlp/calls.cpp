@@ -12,8 +12,7 @@ using kernels::Matrix;
 using State = DeviceMlp::State;
 
 State& checked_state(Context& context, DeviceMlp& network, const Points& inputs) {
-  State& state = network.state();
-  require(&context.backend() == &state.backend, "network: it lives on another context");
+  State& state = state_on(context, network);
   check_inputs("inputs", state.shape, inputs);
   return state;
 }
@@ -203,6 +202,19 @@ void backward(Context& context, DeviceMlp& network, const Points& inputs, const 
   if (!is_given(wanted.loss)) return;
   state.backend.pack({1, 1, loss, 1, 1, state.more_results.place(wanted.loss, real).data, 1, 1});
   state.more_results.deliver(wanted.loss);
+}
+
+void update(Context& context, DeviceMlp& network) {
+  const kernels::TraceRange range("fusefit::update");
+  State& state = state_on(context, network);
+  require(state.members == 1, "network: it is an ensemble, and update() takes one network");
+  const DevicePtr<Any> gradient = state.last_gradient();
+  const Element real = gradient.element();
+  state.keep_in(real);
+  state.update_scratch.reserve(state.backend, kernels::MlpUpdate::scratch_bytes);
+  state.backend.mlp_update({state.shape, state.parameters.in(real), state.means.in(real),
+                            state.squares.in(real), state.optimisers.data(), gradient,
+                            state.update_scratch.data()});
 }
 
 void forward_slopes(Context& context, DeviceMlp& network, const InputView& inputs,

@@ -79,6 +79,11 @@ TrainingState read_network(DeviceMlp::State& state, Index member) {
 
 }  // namespace
 
+DeviceMlp::State& state_on(Context& context, DeviceMlp& network) {
+  require(&context.backend() == &network.state().backend, "network: it lives on another context");
+  return network.state();
+}
+
 void throw_diverged(Index step) {
   fail(ErrorCode::numerical, "training diverged at step ", step, "; try a lower rate");
 }
@@ -141,6 +146,11 @@ void DeviceMlp::State::keep_in(Element real) {
     if (array->exists(kept)) array->convert_to(real);
   }
   kept = real;
+}
+
+DevicePtr<Any> DeviceMlp::State::last_gradient() {
+  require(gradient_type.has_value(), "network: backward() has not yet left a gradient");
+  return gradient.in(*gradient_type);
 }
 
 DevicePtr<std::byte> DeviceMlp::State::scratch(const ScratchSize::Work& work) {
@@ -253,8 +263,7 @@ LayerViews DeviceMlp::parameters(Index layer, Index member) {
 }
 
 LayerViews DeviceMlp::gradients(Index layer) const {
-  require(state_->gradient_type.has_value(), "network: backward() has not yet left a gradient");
-  return layer_views(state_->shape, state_->gradient.in(*state_->gradient_type), layer);
+  return layer_views(state_->shape, state_->last_gradient(), layer);
 }
 
 }  // namespace fusefit

@@ -67,6 +67,7 @@ struct DeviceMlp::State {
   kernels::DevicePtr<Any> parameters_in(Element real, Index member = 0);
   /// For what may write them, now or in a graph's replay.
   void keep_in(Element real);
+  kernels::DevicePtr<Any> last_gradient();
   kernels::DevicePtr<std::byte> scratch(const ScratchSize::Work& work);
   void check_member(Index member) const;
   /// The last member takes its place.
@@ -91,11 +92,15 @@ struct DeviceMlp::State {
   ScratchSize sizes[2];
   /// The last is the largest. Outgrown ones are kept, since a captured graph may still point into them.
   std::vector<Buffer<std::byte>> scratches;
+  Buffer<std::byte> update_scratch;
 
   InputStage inputs{backend}, targets{backend}, row_weights{backend}, directions{backend}, slopes{backend};
   OutputStage results{backend}, more_results{backend};
   std::vector<float> one_hot;
 };
+
+/// Refuses a network that lives on another context.
+DeviceMlp::State& state_on(Context& context, DeviceMlp& network);
 
 [[noreturn]] void throw_diverged(Index step);
 
