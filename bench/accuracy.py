@@ -9,6 +9,8 @@ import subprocess
 import time
 from pathlib import Path
 
+from tables import markdown, rounded
+
 PROGRAM = Path(__file__).resolve().parent.parent / "build/bin/fusefit"
 
 
@@ -28,16 +30,17 @@ def main() -> None:
     parser.add_argument("data", nargs="+", help="a file, or in quotes a file with further arguments of fit")
     parser.add_argument("--seeds", type=int, default=10)
     options = parser.parse_args()
+    rows = []
     for data in options.data:
         arguments = shlex.split(data)
-        row = f"{Path(arguments[0]).name:32}"
+        rows.append([Path(arguments[0]).name])
         for model in ("nntt", "mlp"):
             scores, seconds = zip(
                 *(fit(arguments, model, seed) for seed in range(options.seeds)), strict=True
             )
-            row += f"  {model} {statistics.mean(scores):.4f} +- {statistics.pstdev(scores):.4f}"
-            row += f" in {statistics.mean(seconds):5.2f} s"
-        print(row, flush=True)
+            score = f"{statistics.mean(scores):.3f} ± {statistics.pstdev(scores):.3f}"
+            rows[-1] += [score, rounded(statistics.mean(seconds))]
+    print(markdown(["file", "NN-Tt", "seconds", "`--model mlp`", "seconds"], rows))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,4 @@
 // Lipschitz brackets of trained networks and of wide ones: their time, and how tight they are.
-#include <iomanip>
-#include <iostream>
-
 #include "reference/slopes.hpp"
 #include "support/harness.hpp"
 #include "support/trained_network.hpp"
@@ -21,23 +18,27 @@ class Brackets final : public Workload {
   }
 
   void check() override {
-    const LipschitzBracket found = lipschitz(context_, networks_.back());
+    const LipschitzBracket& found = last_ = lipschitz(context_, networks_.back());
     const reference::Function function = [&](const auto& x) {
       return reference::evaluate(networks_.back(), x);
     };
     const double slope = reference::slope(function, found.witness);
     if (std::abs(slope - found.lower) > 1e-3 * slope || slope > found.upper)
       require_agreement("the witness has another slope");
-    std::cout << std::setprecision(3) << "lower " << found.lower << ", upper " << found.upper
-              << ", ECLipsE-Fast " << found.baseline << ": " << 100 * (1 - found.upper / found.baseline)
-              << "% tighter\n";
   }
   void run() override { lipschitz(context_, networks_); }
   Cost cost() const override { return {0, 0, static_cast<double>(networks_.size()), {}, true}; }
+  std::map<std::string, double> counters() const override {
+    return {{"lower", last_.lower},
+            {"upper", last_.upper},
+            {"ECLipsE-Fast", last_.baseline},
+            {"tighter%", 100 * (1 - last_.upper / last_.baseline)}};
+  }
 
  private:
   Context& context_;
   std::vector<Mlp> networks_;
+  LipschitzBracket last_;
 };
 
 void add(Suite& suite, const Widths& widths, Index epochs, Index count = 1) {

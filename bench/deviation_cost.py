@@ -13,6 +13,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from tables import markdown, rounded
+
 BUILD = Path(__file__).resolve().parents[1] / "build"
 PATHS = ("pooled", "direct")
 # What each phase's arithmetic grows as: the powers of m1 and of m2.
@@ -118,18 +120,19 @@ def analyse(device: str, times: dict[str, Times]) -> dict[str, Any]:
 
 
 def as_text(result: dict[str, Any]) -> str:
-    lines = [result["device"], "", f"{f'A step of {BATCH} points':22}{'c1 m1 + c2 m2':^33}{'c m1 m2':^22}"]
-    lines.append(f"{'':22}{'c1, ns':>11}{'c2, ns':>11}{'R^2':>9}  {'c, ns':>11}{'R^2':>9}")
-    for path, fit in ("pooled", result), ("direct", result["direct"]):
-        if fit is None:
-            continue
-        additive = f"{fit['c1'] * 1e9:11.1f}{fit['c2'] * 1e9:11.1f}{fit['r2_additive']:9.3f}"
-        lines.append(f"{path:22}{additive}  {fit['c_product'] * 1e9:11.3f}{fit['r2_product']:9.3f}")
-    lines += ["", f"{'Set-up, as m1^a m2^b':22}{'a':>11}{'b':>11}{'R^2':>9}    arithmetic"]
-    for phase, fit in result["set_up"].items():
-        a, b = PHASES[phase]
-        lines.append(f"{phase:22}{fit['m1']:11.2f}{fit['m2']:11.2f}{fit['r2']:9.3f}    a = {a}, b = {b}")
-    return "\n".join([*lines, "", f"Plot: {result['plot']}"])
+    steps = [
+        [path, rounded(fit["c1"] * 1e9), rounded(fit["c2"] * 1e9), f"{fit['r2_additive']:.3f}"]
+        + [rounded(fit["c_product"] * 1e9), f"{fit['r2_product']:.3f}"]
+        for path, fit in [("pooled", result), ("direct", result["direct"])]
+        if fit is not None
+    ]
+    phases = [
+        [phase, f"{fit['m1']:.2f}", f"{fit['m2']:.2f}", f"{fit['r2']:.3f}", "{}, {}".format(*PHASES[phase])]
+        for phase, fit in result["set_up"].items()
+    ]
+    header = [f"a step of {BATCH} points", "c1, ns", "c2, ns", "R^2 of c1 m1 + c2 m2", "c, ns", "R^2 of c m1 m2"]
+    set_up = markdown(["set-up, as m1^a m2^b", "a", "b", "R^2", "a and b of its arithmetic"], phases)
+    return "\n\n".join([result["device"], markdown(header, steps), set_up, f"Plot: {result['plot']}"])
 
 
 def plot(result: dict[str, Any], times: dict[str, Times], file: Path) -> None:

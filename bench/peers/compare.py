@@ -14,12 +14,15 @@ from subprocess import CalledProcessError
 # These hold OpenBLAS below its best, and it reads them as it loads.
 os.environ.pop("OPENBLAS_CORETYPE", None)
 os.environ.pop("OPENBLAS_L2_SIZE", None)
+sys.path.append(str(Path(__file__).resolve().parent.parent))
 
 import elm
 import pairs
 import ridge
+import targets
 import torch
 import training
+from tables import markdown, rounded
 from threadpoolctl import threadpool_limits
 from timing import Comparison, Fusefit, Problems, time_peer
 
@@ -46,12 +49,11 @@ class Row:
     ratio_range: tuple[float, float]
     difference: float
 
-    def __str__(self) -> str:
+    def cells(self) -> list[str]:
+        times = map(rounded, (self.seconds * 1e3, self.peer_seconds * 1e3))
         low, high = self.ratio_range
-        return (
-            f"{self.problem:<42} {self.peer:<17} {self.seconds * 1e3:>10.4g} {self.peer_seconds * 1e3:>10.4g}"
-            f" {self.ratio:>6.2f}  {low:.2f} to {high:.2f}"
-        )
+        spread = f" ({low:.2f} to {high:.2f})" if low < high else ""
+        return [self.problem, self.peer, *times, f"**{self.ratio:.2f}**{spread}"]
 
 
 class Disagreement(Exception):
@@ -66,7 +68,8 @@ def compare(
     ours: list[float] = []
     theirs: dict[str, list[float]] = {peer: [] for peer in comparison.peers}
     differences = {}
-    for _ in range(rounds):
+    # One round cannot decide a close race, so that gets at least three.
+    while len(ours) < rounds or (len(ours) < 3 and min(times[0] for times in theirs.values()) < 1.25 * ours[0]):
         own = fusefit.time(comparison, seconds)
         ours.append(own.seconds / comparison.steps)
         for peer, make_call in comparison.peers.items():
@@ -84,6 +87,15 @@ def compare(
     return rows
 
 
+def table(rows: list[Row], goals: dict[str, float], lowest: int | None) -> str:
+    shown = sorted(rows, key=lambda row: row.ratio)[:lowest] if lowest else rows
+    lines = [row.cells() + ([str(goals[row.problem])] if goals else []) for row in shown]
+    if lowest:
+        median = statistics.median(row.ratio for row in rows)
+        lines.append([f"median of all {len(rows)}", "", "", "", f"**{median:.2f}**"])
+    return markdown(["problem", "peer", "fusefit, ms", "peer, ms", "ratio", *["target"] * bool(goals)], lines)
+
+
 def positive(text: str) -> int:
     if int(text) < 1:
         raise ValueError(text)
@@ -98,6 +110,11 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--variant", default="", help="a kernel variant to force on fusefit")
     parser.add_argument("--filter", default="", help="a regular expression that picks problems by name")
     parser.add_argument("--sweep", action="store_true", help="many shapes, briefly, in place of the targets")
+    parser.add_argument(
+        "--targets", action=argparse.BooleanOptionalAction, help="only problems with a target, or only the others"
+    )
+    parser.add_argument("--lowest", type=positive, help="show only so many lowest ratios, and the median")
+    parser.add_argument("--plot", type=Path, help="draw the ratios in this SVG file")
     parser.add_argument("--rounds", type=positive, help="default: 3, or 1 for a sweep")
     parser.add_argument("--seconds", type=float, help="a side a round; default: 0.5, or 0.05 for a sweep")
     parser.add_argument("--json", type=Path, help="also write the rows to this file")
@@ -120,19 +137,21 @@ def main() -> int:
     flags = [f"--{flag}={getattr(options, flag)}" for flag in ("device", "threads", "variant")]
 
     peer = " ".join(["PyTorch", torch.__version__, *re.findall(r"BLAS_INFO=\w+", torch.__config__.show())])
+    goals = targets.targets(device.type == "cuda")
     rows: list[Row] = []
+    closest: list[Row] = []  # each problem's fastest peer
     failures = []
-    print(f"{'problem':<42} {'peer':<17} {'fusefit ms':>10} {'peer ms':>10} {'ratio':>6}  over rounds")
     with tempfile.TemporaryDirectory() as folder:
         fusefit = Fusefit([str(options.build / "bin/bench_job"), *flags], Path(folder))
         for name, make in problems(device.type == "cuda", options.sweep):
-            if not re.search(options.filter, name):
+            if not re.search(options.filter, name) or options.targets not in (None, name in goals):
                 continue
             torch.manual_seed(0)
             try:
                 found = compare(name, make(device), fusefit, device, options.rounds, options.seconds)
-                print(*found, sep="\n", flush=True)
                 rows += found
+                closest.append(min(found, key=lambda row: row.ratio))
+                print(*closest[-1].cells(), sep="  ", file=sys.stderr)
             except (Disagreement, CalledProcessError) as failure:
                 failures.append(str(failure))
                 print(failure, file=sys.stderr)
@@ -142,11 +161,13 @@ def main() -> int:
                     json.dumps({**report, "rows": list(map(asdict, rows))}, indent=1) + "\n"
                 )
 
-    if rows:
-        worst = min(rows, key=lambda row: row.ratio)
-        print(f"lowest ratio: {worst.ratio:.2f}, for {worst.problem} beside {worst.peer}")
+    if not rows:
+        return 1
+    print(table(closest, goals if options.targets else {}, options.lowest), end="\n\n")
     print(f"{fusefit.description}; {peer}")
-    return 0 if rows and not failures else 1
+    if options.plot:
+        targets.plot({row.problem: row.ratio for row in closest}, goals, fusefit.description, options.plot)
+    return 1 if failures else 0
 
 
 if __name__ == "__main__":

@@ -52,7 +52,7 @@ class Fits(unittest.TestCase):
         for phase, fit in result["set_up"].items():
             self.assertAlmostEqual(fit["m1"], deviation_cost.PHASES[phase][0])
             self.assertAlmostEqual(fit["m2"], deviation_cost.PHASES[phase][1])
-        self.assertRegex(deviation_cost.as_text(result | {"plot": ""}), r"pooled +300\.0 +50\.0 +1\.000")
+        self.assertRegex(deviation_cost.as_text(result | {"plot": ""}), r"pooled \| 300 \| 50 \| 1\.000")
 
     def test_r_squared_is_against_the_mean(self):
         self.assertAlmostEqual(deviation_cost.r_squared([1, 2, 3], [1, 2, 4]), 0.5)

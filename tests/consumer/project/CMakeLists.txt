@@ -1,0 +1,22 @@
+# A user's project, in one LANGUAGE, that gets fusefit from a FOLDER, from a git URL, or as a package.
+cmake_minimum_required(VERSION 3.22)
+project(consumer ${LANGUAGE})
+set(CMAKE_CXX_STANDARD 14)
+
+if(FOLDER)
+  add_subdirectory(${FOLDER} fusefit)
+elseif(URL)
+  include(FetchContent)
+  FetchContent_Declare(fusefit GIT_REPOSITORY ${URL} GIT_TAG main)
+  FetchContent_MakeAvailable(fusefit)
+else()
+  find_package(fusefit 0.1 REQUIRED)
+endif()
+
+if(LANGUAGE STREQUAL C)
+  add_executable(caller caller.c)
+else()
+  add_executable(caller caller.cpp)
+  target_compile_options(caller PRIVATE -fvisibility=hidden -Wall -Wextra -Wpedantic -Werror)
+endif()
+target_link_libraries(caller PRIVATE fusefit::fusefit)
