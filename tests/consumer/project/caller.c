@@ -1,0 +1,3 @@
+#include <fusefit/fusefit.h>
+
+int main(void) { return 0; }
