@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "fusefit/io/model_file.hpp"
+#include "fusefit/io/network_file.hpp"
 #include "fusefit/io/output.hpp"
 #include "fusefit/io/printable.hpp"
 #include "reading.hpp"
@@ -53,6 +54,16 @@ TEST_F(ModelFile, HoldsEveryField) {
   EXPECT_EQ(source.index_base, 0);
   EXPECT_THAT(source.target_columns, ElementsAre(4));
   EXPECT_THAT(source.ignored_columns, ElementsAre(0));
+}
+
+TEST_F(ModelFile, PassesThroughMemoryAsThroughAFile) {
+  const std::string bytes = io::model_to_bytes(classifier(), {1});
+  EXPECT_EQ(bytes, saved(classifier(), {1}));
+  const auto [model, source] = io::model_from_bytes(bytes);
+  EXPECT_EQ(io::model_to_bytes(model, source), bytes);
+  EXPECT_THAT(refusal([&] { io::model_from_bytes(bytes.substr(0, 99)); }), HasSubstr("bytes: is cut short"));
+  EXPECT_EQ(io::network_from_bytes(io::network_to_bytes(model.network)).layers.at(1).weight,
+            (Values{5, 0.1}));
 }
 
 // Never write this model again: it stands for users' files. Its probabilities were computed by PyTorch.

@@ -9,7 +9,6 @@
 #include "common/convert.hpp"
 #include "fusefit/io/model_file.hpp"
 #include "fusefit/io/names.hpp"
-#include "input_file.hpp"
 #include "text.hpp"
 
 namespace fusefit::io {
@@ -66,14 +65,14 @@ Json ArchiveWriter::put(const std::string& prefix, const Mlp& network, std::opti
   return {{"layers", layers}, {"leak", network.leak}};
 }
 
-void ArchiveWriter::write(const std::string& path, const std::string& kind, const Json& description) {
+std::string ArchiveWriter::bytes(const std::string& kind, const Json& description) {
   content_.metadata = {{format_key, std::to_string(model_format)}, {"fusefit_" + kind, description.dump()}};
   content_.metadata[checksum_key] = checksum(content_, kind);
-  write_safetensors(path, content_);
+  return to_bytes(content_);
 }
 
-ArchiveReader::ArchiveReader(const std::string& path)
-    : path_(path), bytes_(read_file(path)), content_(parse_safetensors(path, bytes_)) {
+ArchiveReader::ArchiveReader(const std::string& path, std::string_view bytes)
+    : path_(path), content_(parse_safetensors(path, bytes)) {
   const auto& metadata = content_.metadata;
   for (const std::string kind : {"model", "network", "checkpoint"}) {
     if (metadata.contains("fusefit_" + kind)) kind_ = kind;

@@ -25,7 +25,7 @@ class ArchiveWriter {
   Json put(const std::string& prefix, const Mlp& network, std::optional<Element> element = {});
 
   /// `kind` is "model", "network" or "checkpoint".
-  void write(const std::string& path, const std::string& kind, const Json& description);
+  std::string bytes(const std::string& kind, const Json& description);
 
  private:
   Safetensors content_;
@@ -35,9 +35,8 @@ class ArchiveWriter {
 /// Any safetensors file. One of fusefit's is refused if it is corrupt or of a later format.
 class ArchiveReader {
  public:
-  explicit ArchiveReader(const std::string& path);
-  ArchiveReader(const ArchiveReader&) = delete;
-  ArchiveReader& operator=(const ArchiveReader&) = delete;
+  /// Borrows the bytes. Messages start with `path`.
+  ArchiveReader(const std::string& path, std::string_view bytes);
 
   const std::map<std::string, Tensor>& tensors() const { return content_.tensors; }
   /// Empty for a file that another program wrote.
@@ -74,7 +73,7 @@ class ArchiveReader {
   int position(const char* key, const std::string& word, std::span<const std::string_view> known) const;
   const Tensor& tensor(const std::string& key) const;
 
-  std::string path_, bytes_;
+  std::string path_;
   Safetensors content_;
   std::string kind_;
 };

@@ -5,6 +5,8 @@
 
 #include "archive.hpp"
 #include "fusefit/io/names.hpp"
+#include "fusefit/io/output.hpp"
+#include "input_file.hpp"
 #include "report_file.hpp"
 #include "text.hpp"
 
@@ -124,7 +126,7 @@ class Loader {
 
 }  // namespace
 
-void save_model(const std::string& path, const Model& model, const Source& source) {
+std::string model_to_bytes(const Model& model, const Source& source) {
   ArchiveWriter archive;
   Json description = describe(model, source);
   description["network"] = archive.put("", model.network);
@@ -142,7 +144,11 @@ void save_model(const std::string& path, const Model& model, const Source& sourc
   archive.put("output.offset", model.output_offset);
   archive.put("output.scale", model.output_scale);
   if (model.report) description["report"] = write_report(archive, *model.report);
-  archive.write(path, "model", description);
+  return archive.bytes("model", description);
+}
+
+void save_model(const std::string& path, const Model& model, const Source& source) {
+  write_file(path, {model_to_bytes(model, source)});
 }
 
 SavedModel read_model(const ArchiveReader& archive) {
@@ -150,6 +156,8 @@ SavedModel read_model(const ArchiveReader& archive) {
                          [&](const Json& description) { return Loader(archive, description).load(); });
 }
 
-SavedModel load_model(const std::string& path) { return read_model(ArchiveReader(path)); }
+SavedModel model_from_bytes(std::string_view bytes) { return read_model({"bytes", bytes}); }
+
+SavedModel load_model(const std::string& path) { return read_model({path, read_file(path)}); }
 
 }  // namespace fusefit::io

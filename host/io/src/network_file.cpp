@@ -2,6 +2,8 @@
 
 #include "archive.hpp"
 #include "fusefit/io/names.hpp"
+#include "fusefit/io/output.hpp"
+#include "input_file.hpp"
 #include "text.hpp"
 
 namespace fusefit::io {
@@ -115,18 +117,27 @@ Checkpoint read_checkpoint(const ArchiveReader& archive, std::size_t number, con
 
 }  // namespace
 
-void save_network(const std::string& path, const Mlp& network, std::optional<Element> element) {
+std::string network_to_bytes(const Mlp& network, std::optional<Element> element) {
   ArchiveWriter archive;
-  archive.write(path, "network", archive.put("", network, element));
+  return archive.bytes("network", archive.put("", network, element));
+}
+
+void save_network(const std::string& path, const Mlp& network, std::optional<Element> element) {
+  write_file(path, {network_to_bytes(network, element)});
+}
+
+Mlp network_from_bytes(std::string_view bytes, const SequentialOptions& options) {
+  return read_network({"bytes", bytes}, options);
 }
 
 Mlp load_network(const std::string& path, const SequentialOptions& options) {
-  return read_network(ArchiveReader(path), options);
+  return read_network({path, read_file(path)}, options);
 }
 
 std::variant<SavedModel, Mlp> load_model_or_network(const std::string& path,
                                                     const SequentialOptions& options) {
-  const ArchiveReader archive(path);
+  const std::string bytes = read_file(path);
+  const ArchiveReader archive(path, bytes);
   if (archive.kind() == "model") return read_model(archive);
   return read_network(archive, options);
 }
@@ -147,11 +158,12 @@ void save_checkpoints(const std::string& path, std::span<const Checkpoint> membe
     });
     all.push_back(std::move(about));
   }
-  archive.write(path, "checkpoint", {{"members", all}});
+  write_file(path, {archive.bytes("checkpoint", {{"members", all}})});
 }
 
 std::vector<Checkpoint> load_checkpoints(const std::string& path) {
-  const ArchiveReader archive(path);
+  const std::string bytes = read_file(path);
+  const ArchiveReader archive(path, bytes);
   return archive.read_as("checkpoint", [&](const Json& description) {
     std::vector<Checkpoint> members;
     for (const Json& about : description.at("members"))

@@ -5,17 +5,16 @@
 #include <nlohmann/json.hpp>
 
 #include "bytes.hpp"
-#include "fusefit/io/output.hpp"
 #include "text.hpp"
 
 namespace fusefit::io {
 
 using Json = nlohmann::json;
 
-void write_safetensors(const std::string& path, const Safetensors& content) {
+std::string to_bytes(const Safetensors& content) {
   // The format allows no padding between tensors, so the wider types go first to keep each aligned.
   Json header = {{"__metadata__", content.metadata}};
-  std::vector<std::string_view> parts(2);
+  std::vector<std::string_view> parts;
   std::size_t offset = 0;
   for (const bool wide : {true, false}) {
     for (const auto& [name, tensor] : content.tensors) {
@@ -30,9 +29,10 @@ void write_safetensors(const std::string& path, const Safetensors& content) {
   std::string text = header.dump();
   text.resize((text.size() + 7) / 8 * 8, ' ');
   const std::array<std::uint64_t, 1> length = {text.size()};
-  parts[0] = bytes_of(length);
-  parts[1] = text;
-  write_file(path, parts);
+  std::string bytes = text.insert(0, bytes_of(length));
+  bytes.reserve(bytes.size() + offset);
+  for (const std::string_view part : parts) bytes += part;
+  return bytes;
 }
 
 Safetensors parse_safetensors(const std::string& path, std::string_view bytes) try {
@@ -43,6 +43,8 @@ Safetensors parse_safetensors(const std::string& path, std::string_view bytes) t
   std::memcpy(&length, bytes.data(), sizeof length);
   bytes.remove_prefix(sizeof length);
   if (length > bytes.size()) refuse("{}: is cut short or corrupt: its header runs past its end", path);
+  constexpr std::uint64_t longest_header = 100'000'000;  // the format's own limit
+  if (length > longest_header) refuse("{}: is corrupt: its header has over {} bytes", path, longest_header);
   const Json header = Json::parse(bytes.substr(0, length));
   bytes.remove_prefix(length);
 

@@ -21,7 +21,7 @@ struct Safetensors {
   std::map<std::string, Tensor> tensors;
 };
 
-void write_safetensors(const std::string& path, const Safetensors& content);
+std::string to_bytes(const Safetensors& content);
 
 /// The tensors point into `bytes`. Whether their sizes suit their types is left to whoever reads them.
 Safetensors parse_safetensors(const std::string& path, std::string_view bytes);

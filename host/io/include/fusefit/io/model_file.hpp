@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "fusefit/io/data.hpp"
 #include "fusefit/model.hpp"
@@ -22,6 +23,10 @@ void save_model(const std::string& path, const Model& model, const Source& sourc
 
 /// Refuses a file that is cut short, corrupt, inconsistent or of a later format.
 SavedModel load_model(const std::string& path);
+
+/// The same two in memory: the bytes are those of the file.
+std::string model_to_bytes(const Model& model, const Source& source = {});
+SavedModel model_from_bytes(std::string_view bytes);
 
 }  // namespace fusefit::io
 #pragma GCC visibility pop

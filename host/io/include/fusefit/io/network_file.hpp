@@ -26,6 +26,10 @@ struct SequentialOptions {
 /// Reads what save_network wrote, or the state dict of an nn.Sequential of Linear layers and activations.
 Mlp load_network(const std::string& path, const SequentialOptions& options = {});
 
+/// The same two in memory: the bytes are those of the file.
+std::string network_to_bytes(const Mlp& network, std::optional<Element> element = {});
+Mlp network_from_bytes(std::string_view bytes, const SequentialOptions& options = {});
+
 /// Whichever of the two the file holds.
 std::variant<SavedModel, Mlp> load_model_or_network(const std::string& path,
                                                     const SequentialOptions& options = {});
