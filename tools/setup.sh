@@ -48,7 +48,7 @@ need_highway() { need_conda highway include/hwy/highway.h --no-deps 'libhwy>=1.2
 
 need_build_packages() {
   need_packages g++ cmake ninja-build libeigen3-dev librandom123-dev libcli11-dev libfmt-dev nlohmann-json3-dev \
-    libcsv-dev zlib1g-dev libboost-dev libbenchmark-dev libgfortran5
+    libcsv-dev libfast-float-dev libutf8proc-dev zlib1g-dev libboost-dev libbenchmark-dev libgfortran5
   # Debian 12's Highway is too old, and its OpenBLAS takes recent processors for ancient ones.
   if conda_client >/dev/null; then
     need_highway

@@ -194,6 +194,7 @@ TEST_F(Cli, NamesAreHarmlessAndSurvive) {
 
 TEST_F(Cli, BadInputIsStatus2WithOneLineAndNoOutput) {
   put("gap.csv", "a,y\n1,2\n,3\n");
+  put("kept", "old");
   put("kept.csv", "old");
   const std::pair<const char*, const char*> cases[] = {
       {"", "A command"},
@@ -221,7 +222,7 @@ TEST_F(Cli, BadInputIsStatus2WithOneLineAndNoOutput) {
       {"fit values.csv --labels values.csv --target y", "exclude each other"},
       {"fit values.csv --out ./values.csv", "is also an input"},
       {"fit gap.csv --out absent/model", "its folder does not exist"},
-      {"fit gap.csv --out kept.csv --json", "gap.csv, line 3, column 1 ('a'): the value is missing"},
+      {"fit gap.csv --out kept --json", "gap.csv, line 3, column 1 ('a'): the value is missing"},
       {"predict values.csv values.csv --out kept.csv", "is not a model"},
       {"predict model values.csv --out p.txt", ".npy or .csv"},
   };
@@ -233,6 +234,7 @@ TEST_F(Cli, BadInputIsStatus2WithOneLineAndNoOutput) {
     EXPECT_THAT(outcome.err, HasSubstr(message));
     EXPECT_EQ(outcome.err.find('\n'), outcome.err.size() - 1);
   }
+  EXPECT_EQ(get("kept"), "old");
   EXPECT_EQ(get("kept.csv"), "old");
   EXPECT_EQ(run("fit --help").status, 0);
 }

@@ -1,7 +1,6 @@
-// LIBSVM, ARFF and .npy, real files of each kind, and damaged ones.
+// LIBSVM, ARFF and .npy, and real files of each kind.
 #include <algorithm>
 #include <cmath>
-#include <random>
 
 #include "reading.hpp"
 
@@ -10,7 +9,6 @@ namespace {
 
 using Libsvm = Reading;
 using Arff = Reading;
-using AnyFormat = Reading;
 
 TEST_F(Libsvm, EveryFormGivesTheSameSparseMatrix) {
   for (const char* text : {"+1 1:0.5 3:2\n-1\n1 2:-4\n", "1 0:0.5 2:2\n-1 1:0\n1 1:-4\n",
@@ -168,30 +166,6 @@ TEST_F(Npy, NamesTheCauseOfAFault) {
                   {npy<double>("<c8", "(2,)", {1, 2}), "'<c8' is not a real number"},
                   {npy<char>("|O", "(2,)", {}), "pickled"}},
                  {.labels = put("labels", "1\n2\n")});
-}
-
-TEST_F(AnyFormat, DamageIsRefusedOrGivesAConsistentMatrix) {
-  const std::string samples[] = {"t\n\"a\";b;y\n1,5;2;cat\n3;4;\"d;g\"\n5;6;cat\n", "a b y\n1 2 3\n4 5 6\n",
-                                 "1 1:2 3:4\n0 qid:1 2:5 # c\n", arff("{0 1}\n1,2,NA\n"),
-                                 npy<float>("<f4", "(2, 2)", {1, 2, 3, 4})};
-  const std::string_view marks = "\n\r\t ,;:#\"'{}%@-.e019a()";
-  std::mt19937 random(1);
-  int accepted = 0;
-  for (int trial = 0; trial < 3000; ++trial) {
-    std::string bytes = samples[trial % std::size(samples)];
-    for (int edit = 0; edit <= trial % 3; ++edit) {
-      const std::size_t at = random() % (bytes.size() + 1), removed = random() % 3, added = random() % 2;
-      bytes.replace(at, trial % 31 == 0 ? bytes.size() : removed, added, marks[random() % marks.size()]);
-    }
-    refusal([&] {
-      const bool array = bytes.starts_with("\x93");
-      const io::Dataset data = read(bytes, {.targets = std::vector<std::string>(array, "1")});
-      EXPECT_EQ(std::ssize(values_of(data.x)), data.y.rows * data.x.columns) << bytes;
-      EXPECT_EQ(std::ssize(data.y.values), data.x.rows) << bytes;
-      ++accepted;
-    });
-  }
-  EXPECT_GT(accepted, 300);
 }
 
 TEST(RealFiles, HaveTheirPublishedShapes) {

@@ -88,16 +88,16 @@ TEST_F(Csv, NamesThePlaceAndCauseOfAFault) {
 TEST_F(Csv, AnOptionSettlesWhatIsAmbiguous) {
   const std::string commas = "a;y\n1,234;1\n12,500;2\n";
   expect_refused({{commas, "may mark decimals or thousands"}});
-  EXPECT_EQ(read(commas, {.csv = {.decimal_comma = true}}).x.values, (Values{1.234, 12.5}));
+  EXPECT_EQ(read(commas, {.parse = {.decimal_mark = ','}}).x.values, (Values{1.234, 12.5}));
 
   const std::string years = "2019,2020,y\n1,2,3\n4,5,6\n";
   expect_refused({{years, "--header yes"}});
-  EXPECT_THAT(read(years, {.csv = {.header = true}}).feature_names, ElementsAre("2019", "2020"));
+  EXPECT_THAT(read(years, {.parse = {.header = true}}).feature_names, ElementsAre("2019", "2020"));
 
   const std::string counted = "0,1,2\n0.5,1,3\n4,5,3\n";
   EXPECT_EQ(read(counted).x.rows, 2);
   EXPECT_THAT(read(counted).notes, ElementsAre(HasSubstr("was read as column names")));
-  EXPECT_EQ(read(counted, {.csv = {.header = false}}).x.rows, 3);
+  EXPECT_EQ(read(counted, {.parse = {.header = false}}).x.rows, 3);
 }
 
 TEST_F(Csv, SaysWhatItSkipsOrDoubts) {
@@ -174,7 +174,7 @@ TEST_F(Targets, ComeFromALabelFile) {
   EXPECT_THAT(with("kind\ncat\ndog\ncat\n").target_names, ElementsAre("kind"));
   EXPECT_THAT(refusal([&] { with("cat\ncat\ndog\ncat\n"); }), HasSubstr("has 4 rows of labels"));
   EXPECT_THAT(refusal([&] { with("7,5\n8,5\n9,5\n"); }), HasSubstr("may mark decimals"));
-  EXPECT_EQ(read(x, {.labels = path("labels"), .csv = {.decimal_comma = true}}).y.values,
+  EXPECT_EQ(read(x, {.labels = path("labels"), .parse = {.decimal_mark = ','}}).y.values,
             (Values{7.5, 8.5, 9.5}));
 }
 

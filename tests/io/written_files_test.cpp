@@ -1,5 +1,11 @@
 // Model files, prediction files, and the way both are written.
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <cmath>
+#include <csignal>
 
 #include "fusefit/io/model_file.hpp"
 #include "fusefit/io/network_file.hpp"
@@ -141,6 +147,28 @@ TEST_F(Output, ReplacesALinkedFileAndKeepsItPrivate) {
   EXPECT_EQ(fs::status(path("file")).permissions(), own);
 }
 
+// The system signals the write that passes a size limit, so the kill comes in the middle of the file.
+TEST_F(Output, AKillLeavesTheOldFileWhole) {
+  put("file", "old");
+  const std::string fresh(100'000, 'n');
+  const pid_t child = fork();
+  if (child == 0) {
+    const rlimit limit{50'000, 50'000};
+    setrlimit(RLIMIT_FSIZE, &limit);
+    std::signal(SIGXFSZ, [](int) { std::raise(SIGKILL); });
+    io::write_file(path("file"), {fresh});
+    _exit(0);
+  }
+  int status = 0;
+  ASSERT_EQ(waitpid(child, &status, 0), child);
+  EXPECT_TRUE(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
+  EXPECT_EQ(get("file"), "old");
+  const int unnamed = open(folder.c_str(), O_TMPFILE | O_WRONLY, 0600);
+  if (unnamed < 0) return;
+  close(unnamed);
+  EXPECT_EQ(std::distance(fs::directory_iterator(folder), {}), 1);
+}
+
 TEST_F(Output, IsCheckedWithoutLeavingATrace) {
   io::check_output(path("new"), {});
   EXPECT_TRUE(fs::is_empty(folder));
@@ -157,6 +185,7 @@ TEST_F(Output, IsCheckedWithoutLeavingATrace) {
 
 TEST(Printable, EscapesControlsAndBytesThatAreNotUtf8) {
   EXPECT_EQ(io::printable("caf\xC3\xA9 \xF0\x9F\x98\x80"), "caf\xC3\xA9 \xF0\x9F\x98\x80");
+  EXPECT_EQ(io::printable("a\xE2\x80\xA8"), R"(a\xE2\x80\xA8)");
   EXPECT_EQ(io::printable("\x1B[2J\n\xC2\x9B \xE9 \xED\xA0\x80"), R"(\x1B[2J\x0A\xC2\x9B \xE9 \xED\xA0\x80)");
 }
 

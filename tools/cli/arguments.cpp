@@ -86,8 +86,9 @@ void add_common(CLI::App& command, Arguments& to) {
   add(command, "--precision", "NAME", "auto (the default), f64, f32, bf16 or f16", [&](const Value& value) {
     to.context.precision = static_cast<Precision>(value.one_of(io::precision_names));
   });
-  add(command, "--threads", "N", "CPU threads (default: all)",
-      [&](const Value& value) { to.context.threads = value.number<int>("a whole number"); });
+  add(command, "--threads", "N", "CPU threads (default: all)", [&](const Value& value) {
+    to.read.parse.threads = to.context.threads = value.number<int>("a whole number");
+  });
   add(command, "--seed", "N", "seed of every random choice (default: 0)",
       [&](const Value& value) { to.fit.seed = value.number<std::uint64_t>("a whole number from 0"); });
   add_text(command, "--variant", "NAME", "force kernels that `fusefit info` lists", to.context.variant);
@@ -95,20 +96,29 @@ void add_common(CLI::App& command, Arguments& to) {
       "--json", [&] { to.json = true; }, "print the result as JSON");
 }
 
-void add_csv(CLI::App& command, io::CsvOptions& to) {
-  command.option_defaults()->group("Ambiguous CSV files");
+void add_parsing(CLI::App& command, io::ParseOptions& to) {
+  command.option_defaults()->group("Ambiguous files");
   add(command, "--header", "yes|no", "whether DATA has a line of column names", [&](const Value& value) {
     constexpr std::string_view known[] = {"auto", "yes", "no"};
     if (const int choice = value.one_of(known); choice > 0) to.header = choice == 1;
   });
-  command.add_flag_callback(
-      "--decimal-comma", [&] { to.decimal_comma = true; }, "read 1,234 as 1.234");
+  CLI::Option* comma = command.add_flag_callback(
+      "--decimal-comma", [&] { to.decimal_mark = ','; }, "read 1,234 as a little over 1");
+  command
+      .add_flag_callback(
+          "--decimal-point", [&] { to.decimal_mark = '.'; }, "read 1.234 as a little over 1")
+      ->excludes(comma);
+  add(command, "--index-base", "0|1", "the index of a LIBSVM file's first feature", [&](const Value& value) {
+    constexpr std::string_view known[] = {"0", "1"};
+    to.index_base = value.one_of(known);
+  });
 }
 
 /// Returns the options, DATA first.
 std::vector<CLI::Option*> add_dataset(CLI::App& command, Arguments& to) {
   command.option_defaults()->group("Data");
-  CLI::Option* data = add_text(command, "DATA", "", "CSV, TSV, .npy, LIBSVM or ARFF", to.data);
+  CLI::Option* data =
+      add_text(command, "DATA", "", "CSV, TSV, .npy, LIBSVM or ARFF; - is standard input", to.data);
   CLI::Option* labels =
       add_text(command, "--labels", "FILE", "targets, one row each, as text or .npy", to.read.labels);
   CLI::Option* target = add_columns(command, "--target",
@@ -237,7 +247,7 @@ void add_data_lipschitz(CLI::App& command, Arguments& to) {
           to.pairs.scales.push_back(scale.number<double>("a distance"));
       });
   add_text(command, "--out", "FILE", "write each row's largest slope, as in slopes.npy", to.out);
-  add_csv(command, to.read.csv);
+  add_parsing(command, to.read.parse);
 }
 
 /// The command's file may be a model. It then moves to `model_path`, and --data takes its place.
@@ -290,7 +300,7 @@ void add_distance(CLI::App& command, Arguments& to) {
       "--directed", [&] { pairs.hausdorff.directed = true; }, "from A to B alone");
   add(command, "--percentile", "P", "of the nearest distances (default: 100)",
       [&](const Value& value) { pairs.hausdorff.percentile = value.number<double>("a number such as 95"); });
-  add_csv(command, to.read.csv);
+  add_parsing(command, to.read.parse);
   command.callback([&] {
     const std::string chosen = fmt::format("--reduce {}", reduce_names[static_cast<int>(pairs.reduce)]);
     const auto refuse = [&](std::string_view cause) {
@@ -304,7 +314,6 @@ void add_distance(CLI::App& command, Arguments& to) {
     if (pairs.reduce == Reduce::hausdorff && pairs.other.empty()) refuse("name two files");
     if (pairs.reduce == Reduce::diameter && !pairs.other.empty()) refuse("name one file");
     if (pairs.reduce == Reduce::matrix && to.out.empty()) refuse("name a file with --out");
-    if (!to.out.empty() && to.out == pairs.distances_out) refuse("--out and --distances name one file");
   });
 }
 
@@ -355,7 +364,7 @@ void add_reproduce(CLI::App& command, Arguments& to) {
       [&, count](const Value& value) { to.study.splits = count(value); });
   add(command, "--runs", "R", "seeds a split (default: 50)",
       [&, count](const Value& value) { to.study.runs = count(value); });
-  add_csv(command, to.read.csv);
+  add_parsing(command, to.read.parse);
 }
 
 }  // namespace
@@ -372,14 +381,14 @@ std::optional<Arguments> parse_arguments(int count, const char* const* words) {
   add_fit_optimiser(fit, to.fit);
   add_fit_features(fit, to.fit.features);
   add_fit_report(fit, to.fit.report);
-  add_csv(fit, to.read.csv);
+  add_parsing(fit, to.read.parse);
 
   CLI::App& predict = *app.add_subcommand("predict", "Apply a saved model to a data file");
   add_text(predict, "MODEL", "", "a file from `fit --out`", to.model_path)->required();
   add_text(predict, "DATA", "", "rows to predict, with or without their targets", to.data)->required();
   add_text(predict, "--out", "FILE", "where to write, ending in .npy or .csv", to.out)->required();
   add_uncertainty(predict, to.uncertainty);
-  add_csv(predict, to.read.csv);
+  add_parsing(predict, to.read.parse);
 
   CLI::App& lipschitz =
       *app.add_subcommand("lipschitz", "Find the Lipschitz constant of data, or bound a model's");
@@ -411,6 +420,10 @@ std::optional<Arguments> parse_arguments(int count, const char* const* words) {
     throw Error(ErrorCode::bad_input, fmt::format("{}; see --help", error.what()));
   }
   to.command = static_cast<Command>(std::ranges::find(commands, app.get_subcommands()[0]) - commands.begin());
+  for (const CLI::Option* option : app.get_subcommands()[0]->get_options())
+    to.options.push_back(option->get_name());
+  if (std::ranges::count(to.inputs(), "-") > 1)
+    throw Error(ErrorCode::bad_input, "-: standard input can be read only once");
   return to;
 }
 

@@ -45,6 +45,14 @@ struct Arguments {
   StudyArguments study;
   Uncertainty uncertainty;
   BracketArguments bracket;
+  std::vector<std::string> options;  ///< all that the command has, as "--name"
+
+  /// The files that are read; those that were not given are empty.
+  std::vector<std::string> inputs() const {
+    std::vector<std::string> paths = {data, model_path, read.labels, pairs.other};
+    paths.insert(paths.end(), study.files.begin(), study.files.end());
+    return paths;
+  }
 };
 
 /// By its name or its first bytes.

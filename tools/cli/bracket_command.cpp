@@ -39,7 +39,7 @@ BracketResult run_model_lipschitz(const Arguments& arguments) {
   io::Features data;
   if (!arguments.data.empty()) {
     const io::SavedModel& reader = saved != nullptr ? *saved : as_reader(*network);
-    data = io::read_features(arguments.data, reader.model, reader.source, arguments.read.csv);
+    data = io::read_features(arguments.data, reader.model, reader.source, arguments.read.parse);
     options.points = data.x.view();
   }
   job.has_read(data.x, std::move(data.notes));

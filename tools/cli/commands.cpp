@@ -29,10 +29,21 @@ void note_few_integers(io::Dataset& data) {
                   distinct.size()));
 }
 
+/// A data file's name is a slip: a shell pattern, or the hope of getting predictions.
+void check_model_output(const Arguments& arguments) {
+  io::check_output(arguments.out, arguments.inputs());
+  for (const std::string_view ending : {".csv", ".tsv", ".npy", ".arff", ".libsvm", ".svm"}) {
+    if (!arguments.out.ends_with(ending)) continue;
+    throw Error(ErrorCode::bad_input,
+                fmt::format("--out: fit writes a model, as in model.safetensors, and {} is named as data",
+                            arguments.out));
+  }
+}
+
 }  // namespace
 
 FitResult run_fit(const Arguments& arguments) {
-  if (!arguments.out.empty()) io::check_output(arguments.out, {arguments.data, arguments.read.labels});
+  if (!arguments.out.empty()) check_model_output(arguments);
   Job job(arguments);
   ProgressLine line;
   line.show({"reading"});
@@ -60,7 +71,7 @@ PredictResult run_predict(const Arguments& arguments) {
   if (io::prediction_format(arguments.out) != io::PredictionFormat::csv && wanted.locate) {
     throw Error(ErrorCode::bad_input, "--out: the columns of --interval and --locate need a .csv file");
   }
-  io::check_output(arguments.out, {arguments.data, arguments.model_path});
+  io::check_output(arguments.out, arguments.inputs());
   Job job(arguments);
   auto [model, source] = io::load_model(arguments.model_path);
   if (wanted.locate && !model.report) {
@@ -68,15 +79,16 @@ PredictResult run_predict(const Arguments& arguments) {
         ErrorCode::bad_input,
         arguments.model_path + ": has no report, which --interval and --locate need; fit with --report");
   }
-  auto [x, notes] = io::read_features(arguments.data, model, source, arguments.read.csv);
+  auto [x, notes] = io::read_features(arguments.data, model, source, arguments.read.parse);
   job.has_read(x, std::move(notes));
   job.computes_in(prediction_precision(job.context(), model));
   const std::vector<double> predictions = predict(job.context(), model, x.view());
   Locations locations = model.report ? locate(job.context(), model, x.view()) : Locations{};
+  job.has_computed();
   io::write_predictions(
       arguments.out, model, predictions,
       wanted.interval ? conformal_intervals(model, predictions, wanted.coverage) : Intervals{},
-      wanted.locate ? locations : Locations{});
+      wanted.locate ? locations : Locations{}, job.context().threads());
   return {job.finish(), std::move(model), std::move(locations.reach)};
 }
 

@@ -28,12 +28,15 @@ class Job {
     run_.read_seconds = seconds();
   }
 
+  void has_computed() { computed_ = seconds(); }
+
   void computes_in(Precision precision) { run_.precision = precision; }
 
   Run finish() {
     run_.device = context_.device();
     run_.kernels = context_.kernels_used();
     run_.seconds = seconds();
+    if (computed_) run_.write_seconds = run_.seconds - *computed_;
     return std::move(run_);
   }
 
@@ -44,6 +47,7 @@ class Job {
   Clock::time_point start_ = Clock::now();
   Context context_;
   Run run_;
+  std::optional<double> computed_;
 };
 
 }  // namespace fusefit::cli

@@ -144,6 +144,7 @@ Json describe(const Run& run) {
           {"kernels", run.kernels},
           {"seconds", run.seconds},
           {"read_seconds", run.read_seconds},
+          {"write_seconds", run.write_seconds ? Json(*run.write_seconds) : Json()},
           {"out", run.out.empty() ? Json() : Json(run.out)},
           {"notes", run.notes}};
 }

@@ -6,12 +6,13 @@
 #include "commands.hpp"
 #include "fusefit/error.hpp"
 #include "fusefit/io/printable.hpp"
+#include "messages.hpp"
 #include "reproduce.hpp"
 
 namespace fusefit::cli {
 namespace {
 
-std::string run(const Arguments& arguments) {
+std::string run(const Arguments& arguments) try {
   const auto render = [&](const auto& result) { return arguments.json ? to_json(result) : to_text(result); };
   if (arguments.command == Command::fit) return render(run_fit(arguments));
   if (arguments.command == Command::predict) return render(run_predict(arguments));
@@ -22,6 +23,8 @@ std::string run(const Arguments& arguments) {
   }
   if (arguments.command == Command::reproduce) return run_reproduce(arguments);
   return render(run_info(arguments));
+} catch (const Error& error) {
+  throw Error(error.code(), in_users_terms(error.what(), arguments));
 }
 
 int complain(std::string_view message, int status) {

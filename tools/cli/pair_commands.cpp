@@ -1,6 +1,8 @@
 // `distance` and `lipschitz DATA`, which take the values of their files as given.
 #include <fmt/core.h>
 
+#include <filesystem>
+
 #include "commands.hpp"
 #include "fusefit/error.hpp"
 #include "fusefit/io/points.hpp"
@@ -30,8 +32,14 @@ DistanceResult run_distance(const Arguments& arguments) {
   for (const std::string& out : {arguments.out, wanted.distances_out}) {
     if (!out.empty()) io::check_array_output(out, paths);
   }
+  const auto place = [](const std::string& path) {
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(path));
+  };
+  if (!arguments.out.empty() && !wanted.distances_out.empty() &&
+      place(arguments.out) == place(wanted.distances_out))
+    throw Error(ErrorCode::bad_input, "--out and --distances name one file");
   Job job(arguments);
-  auto [sets, notes] = io::read_points(paths, arguments.read.csv);
+  auto [sets, notes] = io::read_points(paths, arguments.read.parse);
   const io::Matrix &a = sets.front(), &b = sets.back();
   job.has_read(a, std::move(notes));
 
@@ -63,7 +71,7 @@ DistanceResult run_distance(const Arguments& arguments) {
 }
 
 SlopeResult run_data_lipschitz(const Arguments& arguments) {
-  if (!arguments.out.empty()) io::check_array_output(arguments.out, {arguments.data, arguments.read.labels});
+  if (!arguments.out.empty()) io::check_array_output(arguments.out, arguments.inputs());
   Job job(arguments);
   io::Dataset data = io::read_samples(arguments.data, arguments.read);
   job.has_read(data.x, std::move(data.notes));

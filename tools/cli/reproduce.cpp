@@ -62,9 +62,7 @@ std::string run_reproduce(const Arguments& arguments) {
     throw Error(ErrorCode::bad_input, "--out: " + arguments.out + " must end in .html");
   }
   beside.replace_extension(".json");
-  std::vector<std::string> inputs = arguments.study.files;
-  inputs.push_back(arguments.read.labels);
-  for (const std::string& path : {arguments.out, beside.string()}) io::check_output(path, inputs);
+  for (const std::string& path : {arguments.out, beside.string()}) io::check_output(path, arguments.inputs());
 
   Context context(arguments.context);
   ProgressLine line;

@@ -23,7 +23,8 @@ struct Run {
   Precision precision = Precision::f32;
   std::vector<std::string> kernels;
   double read_seconds = 0;
-  double seconds = 0;  ///< all of it, reading and writing too
+  std::optional<double> write_seconds;  ///< of `predict`
+  double seconds = 0;                   ///< all of it, reading and writing too
 };
 
 struct FitResult {

@@ -9,7 +9,8 @@
 #include "common/convert.hpp"
 #include "fusefit/io/model_file.hpp"
 #include "fusefit/io/names.hpp"
-#include "text.hpp"
+#include "memory.hpp"
+#include "numbers.hpp"
 
 namespace fusefit::io {
 namespace {
@@ -73,6 +74,7 @@ std::string ArchiveWriter::bytes(const std::string& kind, const Json& descriptio
 
 ArchiveReader::ArchiveReader(const std::string& path, std::string_view bytes)
     : path_(path), content_(parse_safetensors(path, bytes)) {
+  require_memory(path, 2.0 * static_cast<double>(bytes.size()));  // as f64
   const auto& metadata = content_.metadata;
   for (const std::string kind : {"model", "network", "checkpoint"}) {
     if (metadata.contains("fusefit_" + kind)) kind_ = kind;

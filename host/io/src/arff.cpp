@@ -3,54 +3,24 @@
 #include <algorithm>
 #include <set>
 
-#include "sheet.hpp"
+#include "numbers.hpp"
+#include "plain_number.hpp"
+#include "rows.hpp"
 
 namespace fusefit::io {
 namespace {
 
-class Reader {
+/// The tokens of one line.
+class Tokens {
  public:
-  Reader(const std::string& path, std::string_view text)
-      : sheet_{.path = path, .format = Format::arff, .named = true}, lines_(text) {}
+  Tokens(const std::string& path, std::string_view line, Index number)
+      : path_(path), rest_(line), line_(number) {}
 
-  Sheet read() && {
-    read_declarations();
-    while (next_line()) {
-      // One sparse row makes the matrix sparse, if it is the first; either form may follow.
-      if (sheet_.cells.rows == 0 && rest_.front() == '{') sheet_.cells.offsets = {0};
-      entries_.clear();
-      if (take('{')) {
-        read_sparse_row();
-      } else {
-        read_dense_row();
-      }
-      if (more())
-        fail(take('{') ? "row weights are not supported" : fmt::format("{} is out of place", quote(rest_)));
-      store_row();
-    }
-    return std::move(sheet_);
-  }
+  [[noreturn]] void fail(const std::string& cause) const { refuse("{}, line {}: {}", path_, line_, cause); }
 
- private:
-  struct Attribute {
-    std::set<std::string, std::less<>> categories;
-    std::string omitted = "0";  // what a sparse row means by leaving it out
-  };
+  std::string_view rest() const { return rest_; }
 
-  [[noreturn]] void fail(const std::string& cause) const {
-    refuse("{}, line {}: {}", sheet_.path, lines_.number(), cause);
-  }
-
-  /// Moves to the next line that has more than a comment.
-  bool next_line() {
-    while (const auto line = lines_.next()) {
-      rest_ = *line;
-      if (more()) return true;
-    }
-    return false;
-  }
-
-  /// Passes over separators, and says whether a token follows on this line.
+  /// Passes over separators, and says whether a token follows.
   bool more() {
     while (!rest_.empty() && (is_blank(rest_.front()) || rest_.front() == ',')) rest_.remove_prefix(1);
     return !rest_.empty() && rest_.front() != '%';
@@ -65,14 +35,24 @@ class Reader {
   /// The next name or value, valid until the next call.
   std::string_view token(std::string_view expected) {
     if (more() && (rest_.front() == '\'' || rest_.front() == '"')) return quoted_token();
-    const auto end = std::find_if(rest_.begin(), rest_.end(), [](char c) {
-      return c == ',' || is_blank(c) || c == '{' || c == '}' || c == '%';
-    });
-    if (end == rest_.begin()) fail(fmt::format("{} is missing", expected));
-    const std::string_view result(rest_.begin(), end);
+    const std::string_view result(rest_.begin(), std::find_if(rest_.begin(), rest_.end(), ends_token));
+    if (result.empty()) fail(fmt::format("{} is missing", expected));
     rest_.remove_prefix(result.size());
     return result;
   }
+
+  /// Takes the next token only if it is a plain number.
+  bool take_number(double& value) {
+    const char* const end = rest_.data() + rest_.size();
+    const PlainNumber number = scan_number(rest_.data(), end, '.');
+    if (number.stop == nullptr || (number.stop != end && !ends_token(*number.stop))) return false;
+    rest_ = {number.stop, end};
+    value = number.value;
+    return true;
+  }
+
+ private:
+  static bool ends_token(char c) { return c == ',' || is_blank(c) || c == '{' || c == '}' || c == '%'; }
 
   std::string_view quoted_token() {
     unquoted_.clear();
@@ -91,100 +71,153 @@ class Reader {
     fail("a quote is opened and never closed");
   }
 
-  void read_declarations() {
-    while (next_line()) {
-      const std::string_view line = rest_;
-      const std::string keyword = lower(token("@attribute or @data"));
-      if (keyword == "@data") {
-        if (attributes_.empty()) fail("@data comes before any @attribute");
-        sheet_.cells.columns = std::ssize(attributes_);
-        return;
-      }
-      if (keyword == "@attribute") {
-        read_attribute();
-      } else if (keyword != "@relation") {
-        fail(fmt::format("{} is not @relation, @attribute or @data", quote(line)));
-      }
-    }
-    fail("the file ends before @data");
-  }
-
-  void read_attribute() {
-    if (std::ssize(attributes_) == max_table_columns)
-      fail(fmt::format("the limit is {} columns", max_table_columns));
-    Column& column = sheet_.columns.emplace_back(Column{.name = std::string(token("the attribute's name"))});
-    Attribute& attribute = attributes_.emplace_back();
-    column.nominal = take('{');
-    if (column.nominal) {
-      attribute.omitted = token("the first category");
-      attribute.categories.insert(attribute.omitted);
-      while (!take('}')) attribute.categories.emplace(token("the closing }"));
-    } else if (const std::string type = lower(token("the attribute's type"));
-               type == "string" || type == "date") {
-      attribute = {.omitted = {'?'}};
-    } else if (type != "numeric" && type != "real" && type != "integer") {
-      fail(fmt::format("the type {} is not numeric, real, integer, string, date or a {{list}}", quote(type)));
-    }
-    if (parse_number(attribute.omitted) != 0.0) not_zero_if_omitted_.push_back(std::ssize(attributes_) - 1);
-  }
-
-  void read_cell(Index j, std::string_view cell) {
-    Column& column = sheet_.columns[j];
-    if (column.nominal && cell != "?" && !attributes_[j].categories.contains(cell)) {
-      fail(fmt::format("{} is not among the declared values of {}", quote(cell), sheet_.column_name(j)));
-    }
-    entries_.emplace_back(j, column.read(cell, sheet_.cells.rows));
-  }
-
-  void read_dense_row() {
-    Index count = 0;
-    for (; more() && rest_.front() != '{'; ++count) {
-      const std::string_view cell = token("a value");
-      if (count < sheet_.cells.columns) read_cell(count, cell);
-    }
-    if (count != sheet_.cells.columns) {
-      fail(
-          fmt::format("{} attributes are declared, but this row has {} values", sheet_.cells.columns, count));
-    }
-  }
-
-  void read_sparse_row() {
-    last_seen_.resize(sheet_.cells.columns, -1);
-    const Index row = sheet_.cells.rows;
-    while (!take('}')) {
-      const std::string_view digits = token("the closing }");
-      const Index j = parse_integer(digits).value_or(-1);
-      if (j < 0 || j >= sheet_.cells.columns) {
-        fail(fmt::format("{} is not an index from 0 to {}", quote(digits), sheet_.cells.columns - 1));
-      }
-      if (std::exchange(last_seen_[j], row) == row) fail(fmt::format("index {} stands twice", j));
-      read_cell(j, token("a value"));
-    }
-    for (const Index j : not_zero_if_omitted_) {
-      if (last_seen_[j] != row) entries_.emplace_back(j, sheet_.columns[j].read(attributes_[j].omitted, row));
-    }
-  }
-
-  void store_row() {
-    Matrix& cells = sheet_.cells;
-    sheet_.lines.push_back(lines_.number());
-    if (cells.sparse()) {
-      append_sparse_row(cells, entries_);
-      return;
-    }
-    const Index start = cells.rows++ * cells.columns;
-    cells.values.resize(start + cells.columns);
-    for (const auto& [j, value] : entries_) cells.values[start + j] = value;
-  }
-
-  Sheet sheet_;
-  Lines lines_;
-  std::string_view rest_;  // of the current line
+  const std::string& path_;
+  std::string_view rest_;
+  Index line_;
   std::string unquoted_;
-  std::vector<Attribute> attributes_;
-  std::vector<Index> not_zero_if_omitted_;
+};
+
+struct Attribute {
+  std::set<std::string, std::less<>> categories;  // composed; none unless it is nominal
+  std::string omitted = "0";                      // what a sparse row means by leaving it out
+};
+
+struct Declarations {
+  std::vector<Attribute> attributes;
+  std::vector<Index> not_zero_if_omitted;
+};
+
+void read_attribute(Tokens& line, Sheet& sheet, Declarations& declared) {
+  if (sheet.cells.columns == max_table_columns)
+    line.fail(fmt::format("the limit is {} columns", max_table_columns));
+  Column& column =
+      sheet.columns.emplace_back(Column{.name = std::string(line.token("the attribute's name"))});
+  Attribute& attribute = declared.attributes.emplace_back();
+  column.nominal = line.take('{');
+  if (column.nominal) {
+    attribute.omitted = line.token("the first category");
+    attribute.categories.insert(composed(attribute.omitted));
+    while (!line.take('}')) attribute.categories.insert(composed(line.token("the closing }")));
+  } else if (const std::string type = lower(line.token("the attribute's type"));
+             type == "string" || type == "date") {
+    attribute = {.omitted = {'?'}};
+  } else if (type != "numeric" && type != "real" && type != "integer") {
+    line.fail(
+        fmt::format("the type {} is not numeric, real, integer, string, date or a {{list}}", quote(type)));
+  }
+  if (parse_number(attribute.omitted) != 0.0) declared.not_zero_if_omitted.push_back(sheet.cells.columns);
+  ++sheet.cells.columns;
+}
+
+/// Leaves `lines` after @data.
+Declarations read_declarations(Lines& lines, Sheet& sheet) {
+  Declarations declared;
+  while (const auto text = lines.next()) {
+    Tokens line(sheet.path, *text, lines.number());
+    if (!line.more()) continue;
+    const std::string keyword = lower(line.token("@attribute or @data"));
+    if (keyword == "@data") {
+      if (declared.attributes.empty()) line.fail("@data comes before any @attribute");
+      return declared;
+    }
+    if (keyword == "@attribute") {
+      read_attribute(line, sheet, declared);
+    } else if (keyword != "@relation") {
+      line.fail(fmt::format("{} is not @relation, @attribute or @data", quote(*text)));
+    }
+  }
+  refuse("{}, line {}: the file ends before @data", sheet.path, lines.number());
+}
+
+/// The first row makes the matrix sparse or dense; either form may follow.
+bool starts_sparse(const std::string& path, Lines lines) {
+  while (const auto text = lines.next()) {
+    if (Tokens line(path, *text, 0); line.more()) return line.take('{');
+  }
+  return false;
+}
+
+class ArffRowReader {
+ public:
+  ArffRowReader(const Sheet& sheet, const Declarations& declared)
+      : sheet_(sheet), declared_(declared), columns_(std::ssize(declared.attributes)) {}
+
+  void operator()(std::string_view text, const Lines& lines, Rows& rows) {
+    Tokens line(sheet_.path, text, lines.number());
+    if (!line.more()) return;
+    Matrix& cells = rows.cells;
+    if (!cells.sparse()) cells.values.resize((cells.rows + 1) * columns_);
+    if (line.take('{')) {
+      read_sparse_row(line, rows);
+    } else {
+      read_dense_row(line, rows);
+    }
+    if (line.more())
+      line.fail(line.take('{') ? "row weights are not supported"
+                               : fmt::format("{} is out of place", quote(line.rest())));
+    if (cells.sparse()) {
+      end_sparse_row(cells);
+    } else {
+      ++cells.rows;
+    }
+  }
+
+ private:
+  void store(Index j, double value, Matrix& cells) const {
+    if (cells.sparse()) return add_entry(cells, j, value);
+    cells.values[cells.rows * columns_ + j] = value;
+  }
+
+  double read_word(Tokens& line, Index j, Rows& rows) const {
+    const auto& categories = declared_.attributes[j].categories;
+    const std::string_view cell = line.token("a value");
+    if (!categories.empty() && cell != "?" && !categories.contains(cell) &&
+        !categories.contains(composed(cell)))
+      line.fail(fmt::format("{} is not among the declared values of {}", quote(cell), sheet_.column_name(j)));
+    return rows.read(j, cell);
+  }
+
+  [[gnu::always_inline]] void read_cell(Tokens& line, Index j, Rows& rows) const {
+    double value = 0;
+    if (!declared_.attributes[j].categories.empty() || !line.take_number(value))
+      value = read_word(line, j, rows);
+    store(j, value, rows.cells);
+  }
+
+  void read_dense_row(Tokens& line, Rows& rows) const {
+    Index count = 0;
+    for (; line.more() && line.rest().front() != '{'; ++count) {
+      if (count < columns_) {
+        read_cell(line, count, rows);
+      } else {
+        line.token("a value");
+      }
+    }
+    if (count != columns_)
+      line.fail(fmt::format("{} attributes are declared, but this row has {} values", columns_, count));
+  }
+
+  void read_sparse_row(Tokens& line, Rows& rows) {
+    last_seen_.resize(columns_, -1);
+    const Index row = rows.cells.rows;
+    while (!line.take('}')) {
+      const std::string_view digits = line.token("the closing }");
+      const Index j = parse_integer(digits).value_or(-1);
+      if (j < 0 || j >= columns_)
+        line.fail(fmt::format("{} is not an index from 0 to {}", quote(digits), columns_ - 1));
+      if (std::exchange(last_seen_[j], row) == row) line.fail(fmt::format("index {} stands twice", j));
+      line.more();
+      read_cell(line, j, rows);
+    }
+    for (const Index j : declared_.not_zero_if_omitted) {
+      if (last_seen_[j] != row) store(j, rows.read(j, declared_.attributes[j].omitted), rows.cells);
+    }
+  }
+
+  const Sheet& sheet_;
+  const Declarations& declared_;
+  Index columns_;
   std::vector<Index> last_seen_;  // for each column, the last sparse row that named it
-  Entries entries_;
 };
 
 }  // namespace
@@ -201,6 +234,13 @@ bool is_arff(std::string_view text) {
   return false;
 }
 
-Sheet read_arff(const std::string& path, std::string_view text) { return Reader(path, text).read(); }
+Sheet read_arff(InputFile& file, int threads) {
+  Sheet sheet{.path = file.name(), .format = Format::arff, .named = true};
+  Lines lines(file.text());
+  const Declarations declared = read_declarations(lines, sheet);
+  if (starts_sparse(sheet.path, lines)) sheet.cells.offsets = {0};
+  read_rows(file, lines, threads, sheet, [&] { return ArffRowReader(sheet, declared); });
+  return sheet;
+}
 
 }  // namespace fusefit::io

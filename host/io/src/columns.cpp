@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <map>
+
+#include "numbers.hpp"
 
 namespace fusefit::io {
 namespace {
@@ -37,11 +40,18 @@ bool is_empty(const Column& column, Index rows) {
          std::ranges::all_of(column.words, [](const Word& word) { return word.text.empty(); });
 }
 
-bool holds_row_labels(const Sheet& sheet) {
-  const std::string& name = sheet.columns[0].name;
-  return sheet.named && sheet.cells.columns > 1 && (name.empty() || name == "Unnamed: 0") &&
-         std::ranges::all_of(values_of(sheet.cells, 0),
+/// A table that pandas has saved, read and saved again has a second such column, named "Unnamed: 0".
+bool holds_row_labels(const Sheet& sheet, Index j) {
+  const std::string& name = sheet.columns[j].name;
+  const bool unnamed = (j == 0 && name.empty()) || name == "Unnamed: 0" || name.starts_with("Unnamed: 0.");
+  return sheet.named && sheet.cells.columns > 1 && unnamed &&
+         std::ranges::all_of(values_of(sheet.cells, j),
                              [](double value) { return value == std::floor(value); });
+}
+
+std::string loose_name(const std::string& name) {
+  const std::string key = folded(name);
+  return key.substr(key.size() > 1 && (key[0] == '#' || key[0] == '%'));
 }
 
 }  // namespace
@@ -75,7 +85,8 @@ Columns match_names(const Sheet& sheet, const std::vector<std::string>& names) {
   Columns found(names.size(), -1);
   std::vector<bool> used(sheet.columns.size());
   for (const bool exact : {true, false}) {
-    const auto key = [&](const std::string& name) { return exact ? name : lower(name); };
+    const auto key = [&](const std::string& name) { return exact ? name : loose_name(name); };
+    if (std::ranges::count(found, -1) == 0) break;
     std::multimap<std::string, Index> free;
     for (Index j = 0; sheet.named && j < sheet.cells.columns; ++j) {
       if (!used[j]) free.emplace(key(sheet.columns[j].name), j);
@@ -96,7 +107,7 @@ Columns find_filler(const Sheet& sheet, const Columns& taken, Notes& notes) {
   Columns filler;
   for (const Index j : all_but(sheet.cells.columns, taken)) {
     const bool empty = sheet.columns[j].name.empty() && is_empty(sheet.columns[j], sheet.cells.rows);
-    if (!empty && (j > 0 || !holds_row_labels(sheet))) continue;
+    if (!empty && !holds_row_labels(sheet, j)) continue;
     filler.push_back(j);
     notes.push_back(fmt::format("{}: left out column {}, which has no name and {}", sheet.path, j + 1,
                                 empty ? "no values" : "labels the rows"));
@@ -131,15 +142,37 @@ void refuse_word(const Sheet& sheet, Index column, const Word& word, std::string
     refuse("{}: the value is missing ({}); fill it in or remove the row", place,
            word.text.empty() ? "an empty cell" : quote(word.text));
   }
-  std::string digits = word.text;
-  std::erase_if(digits, [](char c) {
-    return std::string_view(",. '\xC2\xA0\xE2\x80\xAF").find(c) != std::string::npos;
-  });
-  if (digits != word.text && parse_integer(digits)) {
-    refuse("{}: {} is not a plain number; write numbers without thousands separators{}", place,
-           quote(word.text), advice);
+  if (word.text == sheet.columns[column].name) refuse("{}: repeats the header; delete this line", place);
+  if (word.text.starts_with("***"))
+    refuse("{}: {} is what Fortran writes for a number too wide for its format", place, quote(word.text));
+  if (is_dressed_number(word.text)) {
+    refuse(
+        "{}: {} is not a plain number; write numbers without thousands separators, brackets, or percent or "
+        "currency signs{}",
+        place, quote(word.text), advice);
   }
   refuse("{}: {} is not a finite number{}", place, quote(word.text), advice);
+}
+
+void read_flags(Sheet& sheet, const Columns& columns, Notes& notes) {
+  const auto is = [](const Word& word, std::string_view flag) {
+    return word.text.size() == flag.size() && lower(word.text) == flag;
+  };
+  const auto is_flag = [&](const Word& word) { return is(word, "true") || is(word, "false"); };
+  Columns flags;
+  for (const Index j : columns) {
+    std::vector<Word>& words = sheet.columns[j].words;
+    if (sheet.cells.sparse() || std::ssize(words) < sheet.cells.rows) continue;
+    if (!std::ranges::all_of(words,
+                             [&](const Word& word) { return is_flag(word) || means_missing(word.text); }))
+      continue;
+    for (const Word& word : words) sheet.cells.values[word.row * sheet.cells.columns + j] = is(word, "true");
+    std::erase_if(words, is_flag);
+    flags.push_back(j);
+  }
+  if (flags.empty()) return;
+  notes.push_back(fmt::format("{}: read TRUE as 1 and FALSE as 0 in {} column(s), from {}", sheet.path,
+                              flags.size(), sheet.column_name(flags[0])));
 }
 
 void require_numbers(const Sheet& sheet, const Columns& columns, std::string_view advice_for_text) {
@@ -155,11 +188,13 @@ void require_numbers(const Sheet& sheet, const Columns& columns, std::string_vie
     return !sheet.columns[j].words.empty() && sheet.columns[j].words[0].row == 0;
   };
   if (sheet.format == Format::csv && advice.empty() && words[0].row == 0) {
-    if (!sheet.named) {
+    if (sheet.may_have_header) {
       advice = "; if this line is the header, pass --header yes";
     } else if (std::ranges::all_of(columns, starts_with_word)) {
       advice = "; if this line continues the header, as units do, delete it";
     }
+  } else if (sheet.format == Format::csv && advice.empty() && words[0].row == sheet.cells.rows - 1) {
+    advice = "; if this last line is a total or a remark, delete it";
   }
   refuse_word(sheet, first, words[0], advice);
 }
@@ -191,10 +226,14 @@ Matrix select_columns(Matrix cells, const Columns& columns) {
   const Index count = std::ssize(columns);
   if (count == cells.columns && std::ranges::is_sorted(columns)) return cells;
   if (!cells.sparse()) {
-    std::vector<double> row(count);
-    for (Index i = 0; i < cells.rows; ++i) {
-      for (Index k = 0; k < count; ++k) row[k] = cells.dense()(i, columns[k]);
-      std::ranges::copy(row, cells.values.begin() + i * count);
+    const bool one_run =
+        std::ranges::adjacent_find(columns, [](Index a, Index b) { return b != a + 1; }) == columns.end();
+    std::vector<double> gathered(count);
+    for (Index i = 0; count > 0 && i < cells.rows; ++i) {
+      const double* row = &cells.values[i * cells.columns];
+      for (Index k = 0; !one_run && k < count; ++k) gathered[k] = row[columns[k]];
+      std::memmove(&cells.values[i * count], one_run ? row + columns[0] : gathered.data(),
+                   count * sizeof *row);
     }
     cells.columns = count;
     cells.values.resize(cells.rows * count);
@@ -203,13 +242,13 @@ Matrix select_columns(Matrix cells, const Columns& columns) {
   Columns position(cells.columns, -1);
   for (Index k = 0; k < count; ++k) position[columns[k]] = k;
   Matrix selected{.columns = count};
-  Entries entries;
+  selected.indices.reserve(cells.indices.size());
+  selected.values.reserve(cells.values.size());
   for (Index i = 0; i < cells.rows; ++i) {
-    entries.clear();
     for (Index e = cells.offsets[i]; e < cells.offsets[i + 1]; ++e) {
-      if (const Index k = position[cells.indices[e]]; k >= 0) entries.emplace_back(k, cells.values[e]);
+      if (const Index k = position[cells.indices[e]]; k >= 0) add_entry(selected, k, cells.values[e]);
     }
-    append_sparse_row(selected, entries);
+    end_sparse_row(selected);
   }
   return selected;
 }

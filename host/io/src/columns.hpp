@@ -13,7 +13,8 @@ Columns all_but(Index count, const Columns& excluded);
 /// The columns that an option such as --target names or numbers, singly or in lists with commas.
 Columns find_columns(const Sheet& sheet, const std::vector<std::string>& given, std::string_view option);
 
-/// Each name's column, or -1. Repeated names pair off in order; letter case counts only where it must.
+/// Each name's column, or -1. Repeated names pair off in order; letter case, blanks, Unicode form
+/// and a leading comment mark count only where they must.
 Columns match_names(const Sheet& sheet, const std::vector<std::string>& names);
 
 /// Unnamed columns that hold no data, outside `taken`: empty ones, and the row labels that pandas and R put
@@ -28,6 +29,9 @@ std::vector<double> values_of(const Matrix& cells, Index column);
 
 /// Refuses a cell that is no number, naming its place and the likely cause.
 [[noreturn]] void refuse_word(const Sheet& sheet, Index column, const Word& word, std::string_view advice);
+
+/// Turns those of the columns that hold TRUE and FALSE into ones and zeros, with a note.
+void read_flags(Sheet& sheet, const Columns& columns, Notes& notes);
 
 /// Refuses the first cell of these columns that is no number.
 void require_numbers(const Sheet& sheet, const Columns& columns, std::string_view advice_for_text);

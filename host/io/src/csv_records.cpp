@@ -11,49 +11,40 @@ constexpr unsigned char lenient = CSV_EMPTY_IS_NULL;
 
 }  // namespace
 
-CsvRecords::CsvRecords(std::string path, std::string_view text, char separator, bool one_line_each)
-    : path_(std::move(path)), lines_(text), separator_(separator), one_line_each_(one_line_each) {
+CsvRecords::CsvRecords(std::string path, char separator, bool one_line_each)
+    : path_(std::move(path)), separator_(separator), one_line_each_(one_line_each) {
   csv_init(&parser_, lenient);
   csv_set_delim(&parser_, separator);
   csv_set_blk_size(&parser_, 1 << 16);
 }
 
-bool CsvRecords::next() {
-  while (const auto line = lines_.next()) {
-    const std::string_view content = trim(*line);
-    if (content.empty() || content == "#") continue;
-    // Not every '#' opens a comment: "#N/A" and "#ff0000" are cells.
-    comment_ = content.starts_with("# ");
-    line_ = lines_.number();
-    read_record(comment_ ? content.substr(2) : *line);
-    if (width() > 0) return true;
+bool CsvRecords::read(std::string_view line, Lines& lines) {
+  const std::string_view content = trim(line);
+  comment_ = has_comment_mark(content) && (content.size() == 1 || content[1] == ' ');
+  bytes_.clear();
+  starts_.assign(1, 0);
+  complete_ = false;
+  const std::string_view fields = comment_ ? trim(content.substr(1)) : content;
+  if (fields.empty()) return false;
+  feed(comment_ ? fields : line);
+  if (!complete_ && (one_line_each_ || comment_)) {
+    csv_fini(&parser_, on_field, on_record, this);
+  } else if (!complete_) {
+    // Strict from here on, or a stray quote would swallow the rows up to the next one.
+    csv_set_opts(&parser_, lenient | CSV_STRICT);
+    for (const Index first = lines.number(); !complete_;) {
+      const auto more = lines.next();
+      if (!more || !feed(*more)) refuse("{}, line {}: a quote is opened and never closed", path_, first);
+    }
+    csv_set_opts(&parser_, lenient);
   }
-  return false;
+  return width() > 0;
 }
 
 Index CsvRecords::width() const {
   Index width = size();
   while (width > 0 && (*this)[width - 1].empty()) --width;
   return width;
-}
-
-void CsvRecords::read_record(std::string_view first_line) {
-  bytes_.clear();
-  starts_.assign(1, 0);
-  complete_ = false;
-  feed(first_line);
-  if (complete_) return;
-  if (one_line_each_ || comment_) {
-    csv_fini(&parser_, on_field, on_record, this);
-    return;
-  }
-  // Strict from here on, or a stray quote would swallow the rows up to the next one.
-  csv_set_opts(&parser_, lenient | CSV_STRICT);
-  while (!complete_) {
-    const auto line = lines_.next();
-    if (!line || !feed(*line)) refuse("{}, line {}: a quote is opened and never closed", path_, line_);
-  }
-  csv_set_opts(&parser_, lenient);
 }
 
 bool CsvRecords::feed(std::string_view line) {

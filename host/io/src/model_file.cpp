@@ -158,6 +158,6 @@ SavedModel read_model(const ArchiveReader& archive) {
 
 SavedModel model_from_bytes(std::string_view bytes) { return read_model({"bytes", bytes}); }
 
-SavedModel load_model(const std::string& path) { return read_model({path, read_file(path)}); }
+SavedModel load_model(const std::string& path) { return read_model({path, InputFile(path).bytes()}); }
 
 }  // namespace fusefit::io

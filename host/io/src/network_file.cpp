@@ -4,7 +4,7 @@
 #include "fusefit/io/names.hpp"
 #include "fusefit/io/output.hpp"
 #include "input_file.hpp"
-#include "text.hpp"
+#include "numbers.hpp"
 
 namespace fusefit::io {
 namespace {
@@ -131,13 +131,13 @@ Mlp network_from_bytes(std::string_view bytes, const SequentialOptions& options)
 }
 
 Mlp load_network(const std::string& path, const SequentialOptions& options) {
-  return read_network({path, read_file(path)}, options);
+  return read_network({path, InputFile(path).bytes()}, options);
 }
 
 std::variant<SavedModel, Mlp> load_model_or_network(const std::string& path,
                                                     const SequentialOptions& options) {
-  const std::string bytes = read_file(path);
-  const ArchiveReader archive(path, bytes);
+  const InputFile file(path);
+  const ArchiveReader archive(path, file.bytes());
   if (archive.kind() == "model") return read_model(archive);
   return read_network(archive, options);
 }
@@ -162,8 +162,8 @@ void save_checkpoints(const std::string& path, std::span<const Checkpoint> membe
 }
 
 std::vector<Checkpoint> load_checkpoints(const std::string& path) {
-  const std::string bytes = read_file(path);
-  const ArchiveReader archive(path, bytes);
+  const InputFile file(path);
+  const ArchiveReader archive(path, file.bytes());
   return archive.read_as("checkpoint", [&](const Json& description) {
     std::vector<Checkpoint> members;
     for (const Json& about : description.at("members"))

@@ -7,8 +7,11 @@
 
 #include "bytes.hpp"
 #include "fusefit/io/output.hpp"
+#include "in_order.hpp"
 #include "mapped_file.hpp"
-#include "sheet.hpp"
+#include "memory.hpp"
+#include "numbers.hpp"
+#include "rows.hpp"
 
 namespace fusefit::io {
 namespace {
@@ -114,46 +117,57 @@ Array read_header(const std::string& path, std::string_view bytes) {
   return array;
 }
 
-/// Any one of them refuses a column, so only its first becomes a word.
-void set_aside_non_finite(Sheet& sheet, Index first_row, Index rows) {
-  const Index columns = sheet.cells.columns;
-  double* values = sheet.cells.values.data();
-  for (Index e = first_row * columns, end = e + rows * columns; e < end; ++e) {
+/// Any one of them refuses a column, so only a band's first becomes a word.
+void set_aside_non_finite(Rows& band) {
+  std::vector<double>& values = band.cells.values;
+  const Index columns = band.cells.columns;
+  std::uint64_t carries = 0;  // an exponent of all ones carries into the sign
+  for (const double value : values)
+    carries |= (std::bit_cast<std::uint64_t>(value) & 0x7FFULL << 52) + (1ULL << 52);
+  if (carries >> 63 == 0) return;
+  std::vector<bool> seen(columns);
+  for (Index e = 0; e < std::ssize(values); ++e) {
     if (std::isfinite(values[e])) continue;
-    std::vector<Word>& words = sheet.columns[e % columns].words;
-    if (words.empty()) words.push_back({e / columns, std::to_string(values[e])});
+    if (!seen[e % columns])
+      band.remarks.push_back({Remark::word, e % columns, {e / columns, std::to_string(values[e])}});
+    seen[e % columns] = true;
     values[e] = 0;
   }
 }
 
 template <class T>
-void read_numbers(const Array& array, Sheet& sheet) {
+void read_numbers(const Array& array, Index first, Rows& band) {
   const bool big_endian = array.type[0] == '>';
-  // `count` elements that lie side by side in the file, from (i, j) on.
-  const auto convert = [&](Index i, Index j, Index count, Index stride) {
-    const char* items = array.item(i, j);
-    double* values = &sheet.cells.values[i * array.columns + j];
+  const Index rows = band.cells.rows;
+  // `count` elements that lie side by side in the file, from (first, j) on.
+  const auto convert = [&](Index j, Index count, Index stride) {
+    const char* items = array.item(first, j);
+    double* values = &band.cells.values[j];
     for (Index k = 0; k < count; ++k)
       values[k * stride] = static_cast<double>(load<T>(items + k * sizeof(T), big_endian));
   };
-  // Bands of rows stay in cache while they are transposed and checked.
-  constexpr Index band = 32;
-  for (Index first = 0; first < array.rows; first += band) {
-    const Index rows = std::min(band, array.rows - first);
-    if (array.fortran_order) {
-      for (Index j = 0; j < array.columns; ++j) convert(first, j, rows, array.columns);
-    } else {
-      convert(first, 0, rows * array.columns, 1);
+  if (array.fortran_order) {
+    for (Index j = 0; j < array.columns; ++j) convert(j, rows, array.columns);
+  } else {
+    convert(0, rows * array.columns, 1);
+  }
+  if constexpr (!std::is_integral_v<T>) {
+    set_aside_non_finite(band);
+  } else if (sizeof(T) == 8 && array.columns == 1) {
+    for (Index i = 0; i < rows; ++i) {
+      if (std::abs(band.cells.values[i]) < 0x1p53) continue;
+      const std::string digits = std::to_string(load<T>(array.item(first + i, 0), big_endian));
+      band.remarks.push_back({Remark::code, 0, {i, digits}});
     }
-    set_aside_non_finite(sheet, first, rows);
   }
 }
 
-void read_strings(const Array& array, Sheet& sheet) {
+void read_strings(const Array& array, Index first, Rows& band) {
   std::u32string characters(array.item_bytes / 4, 0);
-  for (Index i = 0; i < array.rows; ++i) {
+  const Index rows = band.cells.rows;
+  for (Index& i = band.cells.rows = 0; i < rows; ++i) {
     for (Index j = 0; j < array.columns; ++j) {
-      const char* item = array.item(i, j);
+      const char* item = array.item(first + i, j);
       std::string text(item, array.item_bytes);
       if (array.type[1] == 'U') {
         for (Index k = 0; k < std::ssize(characters); ++k) {
@@ -162,13 +176,13 @@ void read_strings(const Array& array, Sheet& sheet) {
         text = to_utf8(characters);
       }
       text.erase(text.find_last_not_of('\0') + 1);
-      sheet.cells.values[i * array.columns + j] = sheet.columns[j].read(trim(text), i);
+      band.cells.values[i * array.columns + j] = band.read(j, trim(text));
     }
   }
 }
 
 auto reader_of(const std::string& path, std::string_view type) {
-  using Reader = void (*)(const Array&, Sheet&);
+  using Reader = void (*)(const Array&, Index, Rows&);
   constexpr std::pair<std::string_view, Reader> readers[] = {
       {"f8", read_numbers<double>},
       {"f4", read_numbers<float>},
@@ -194,14 +208,30 @@ auto reader_of(const std::string& path, std::string_view type) {
 
 bool is_npy(std::string_view bytes) { return bytes.starts_with(npy_magic); }
 
-Sheet read_npy(const std::string& path, std::string_view bytes) {
-  const Array array = read_header(path, bytes);
-  const auto read = reader_of(path, array.type);
-  Sheet sheet{.path = path,
-              .format = Format::npy,
-              .cells = {array.rows, array.columns, std::vector<double>(array.rows * array.columns)},
-              .columns = std::vector<Column>(array.columns)};
-  read(array, sheet);
+Sheet read_npy(InputFile& file, int threads) {
+  const Array array = read_header(file.name(), file.bytes());
+  const auto read = reader_of(file.name(), array.type);
+  Sheet sheet{.path = file.name(), .format = Format::npy, .cells = {array.rows, array.columns}};
+  if (array.rows == 0) return sheet;
+  const bool words = array.type[1] == 'U' || array.type[1] == 'S';
+  const Index count = array.rows * array.columns;
+  require_memory(file.name(), static_cast<double>(count * (sizeof(double) + words * sizeof(Word))));
+  sheet.columns.resize(array.columns);
+  reserve_large(sheet.cells.values, count);
+  // A band stays in cache while it is transposed and checked.
+  const Index band_rows = std::max<Index>((1 << 15) / array.columns, array.fortran_order ? 16 : 1);
+  const auto convert = [&](Index number, Rows& band) {
+    band.cells.rows = std::min(band_rows, array.rows - number * band_rows);
+    band.cells.columns = array.columns;
+    band.cells.values.resize(band.cells.rows * array.columns);
+    read(array, number * band_rows, band);
+  };
+  const auto append = [&](Index number, Rows& band) {
+    sheet.cells.values.insert(sheet.cells.values.end(), band.cells.values.begin(), band.cells.values.end());
+    band.pass_remarks(sheet.columns, number * band_rows);
+    if (!array.fortran_order) file.release_before(array.item(number * band_rows, 0));
+  };
+  run_in_order<Rows>(threads, (array.rows + band_rows - 1) / band_rows, convert, append);
   return sheet;
 }
 

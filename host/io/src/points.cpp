@@ -5,17 +5,18 @@
 #include "bytes.hpp"
 #include "columns.hpp"
 #include "fusefit/io/output.hpp"
+#include "memory.hpp"
 #include "npy.hpp"
+#include "numbers.hpp"
 
 namespace fusefit::io {
 namespace {
 
 Matrix without_zeros(const Matrix& dense) {
   Matrix sparse{.columns = dense.columns};
-  Entries entries(dense.columns);
   for (Index i = 0; i < dense.rows; ++i) {
-    for (std::int32_t j = 0; j < dense.columns; ++j) entries[j] = {j, dense.dense()(i, j)};
-    append_sparse_row(sparse, entries);
+    for (Index j = 0; j < dense.columns; ++j) add_entry(sparse, j, dense.dense()(i, j));
+    end_sparse_row(sparse);
   }
   return sparse;
 }
@@ -23,6 +24,8 @@ Matrix without_zeros(const Matrix& dense) {
 /// `names` are those of an earlier file, and become this one's if there were none.
 Matrix coordinates_of(Sheet& sheet, std::vector<std::string>& names, Notes& notes) {
   Columns columns = all_but(sheet.cells.columns, find_filler(sheet, {}, notes));
+  read_flags(sheet, columns, notes);
+  if (columns.empty()) refuse("{}: holds no coordinates", sheet.path);
   require_numbers(sheet, columns, "; coordinates must be numbers");
   if (names.empty()) {
     names = names_of(sheet, columns);
@@ -38,39 +41,56 @@ Matrix coordinates_of(Sheet& sheet, std::vector<std::string>& names, Notes& note
   return select_columns(std::move(sheet.cells), columns);
 }
 
+/// An index means the same in every LIBSVM file.
+int shared_index_base(const std::vector<Sheet>& files, std::optional<int> given) {
+  const auto from_0 = std::ranges::find_if(files, &Sheet::has_index_0);
+  if (from_0 == files.end()) return index_base_of(files.front(), given);
+  for (const Sheet& other : files) {
+    if (given || other.format != Format::libsvm || !looks_shifted(other, 0, from_0->cells.columns)) continue;
+    refuse(
+        "{}: seems to count its indices from 1, and {} from 0; write both alike, or pass --index-base 0 if "
+        "an "
+        "index means the same in both",
+        other.path, from_0->path);
+  }
+  return index_base_of(*from_0, given);
+}
+
 }  // namespace
 
-PointFiles read_points(const std::vector<std::string>& paths, const CsvOptions& options) {
-  std::vector<File> files;
+PointFiles read_points(const std::vector<std::string>& paths, const ParseOptions& options) {
+  if (paths.empty()) return {};
+  std::vector<Sheet> files;
   PointFiles result{std::vector<Matrix>(paths.size())};
   std::vector<std::string> names;
-  const File* table = nullptr;  // the first file that states its width
+  const Sheet* table = nullptr;  // the first file that states its width
   Index width = 0, indices = 0;
   files.reserve(paths.size());
   for (const std::string& path : paths) {
-    File& file = files.emplace_back(read_any(path, {options}));
-    result.notes.insert(result.notes.end(), file.sheet.notes.begin(), file.sheet.notes.end());
-    if (file.sheet.format == Format::libsvm) {
-      if (file.label_field) result.notes.push_back(fmt::format("{}: its labels were left out", path));
-      indices = std::max(indices, file.sheet.cells.columns);
+    Sheet& sheet = files.emplace_back(read_any(path, {options}));
+    result.notes.insert(result.notes.end(), sheet.notes.begin(), sheet.notes.end());
+    if (sheet.format == Format::libsvm) {
+      if (!sheet.labels.empty())
+        result.notes.push_back(fmt::format("{}: its labels were left out", sheet.path));
+      indices = std::max(indices, sheet.cells.columns);
       continue;
     }
-    const Matrix& set = result.sets[files.size() - 1] = coordinates_of(file.sheet, names, result.notes);
+    const Matrix& set = result.sets[files.size() - 1] = coordinates_of(sheet, names, result.notes);
     if (table != nullptr && set.columns != width) {
-      refuse("{}: has {} column(s), and {} has {}", path, set.columns, table->sheet.path, width);
+      refuse("{}: has {} column(s), and {} has {}", sheet.path, set.columns, table->path, width);
     }
-    table = &file;
+    table = &sheet;
     width = set.columns;
   }
 
-  const int base = std::ranges::any_of(files, &File::has_index_0) ? 0 : 1;
+  const int base = shared_index_base(files, options.index_base);
   if (table == nullptr) width = std::max<Index>(indices - base, 1);
   for (std::size_t k = 0; k < files.size(); ++k) {
-    Sheet& sheet = files[k].sheet;
+    Sheet& sheet = files[k];
     if (sheet.format != Format::libsvm) continue;
     if (table != nullptr && sheet.cells.columns - base > width) {
-      refuse("{}: has index {}, but {} has {} column(s)", sheet.path, sheet.cells.columns - 1,
-             table->sheet.path, width);
+      refuse("{}: has index {}, but {} has {} column(s)", sheet.path, sheet.cells.columns - 1, table->path,
+             width);
     }
     result.sets[k] = slice_columns(std::move(sheet.cells), base, width);
   }
@@ -95,6 +115,7 @@ Dataset read_samples(const std::string& path, const ReadOptions& options) {
     std::erase_if(data.notes, [](const std::string& note) { return note.ends_with("has only this row"); });
     return data;
   }
+  require_memory(path, static_cast<double>(data.y.rows * classes * sizeof(double)));
   Matrix one_hot{data.y.rows, classes, std::vector<double>(data.y.rows * classes)};
   for (Index i = 0; i < data.y.rows; ++i)
     one_hot.values[i * classes + static_cast<Index>(data.y.values[i])] = 1;

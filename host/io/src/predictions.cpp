@@ -1,4 +1,5 @@
 #include <csv.h>
+#include <fmt/compile.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -6,8 +7,10 @@
 #include "bytes.hpp"
 #include "fusefit/io/output.hpp"
 #include "fusefit/io/printable.hpp"
+#include "in_order.hpp"
 #include "npy.hpp"
-#include "text.hpp"
+#include "numbers.hpp"
+#include "output_file.hpp"
 
 namespace fusefit::io {
 namespace {
@@ -65,39 +68,51 @@ std::vector<std::string> csv_header(const Model& model, const Intervals& interva
   return header;
 }
 
+/// Adds a row of a row-major matrix of `rows` rows, each number with the fewest digits that keep all its bits
+/// and with a comma after it.
+template <class Values>
+void add_fields(std::string& text, const Values& values, Index rows, Index row) {
+  constexpr Index longest_field = 32;
+  const Index width = std::ssize(values) / rows;
+  for (Index k = row * width; k < (row + 1) * width; ++k) {
+    std::array<char, longest_field> field;
+    text.append(field.data(), fmt::format_to(field.data(), FMT_COMPILE("{},"), values[k]) - field.data());
+  }
+}
+
 void write_csv(const std::string& path, const Model& model, const Rows& rows, const Intervals& intervals,
-               const Locations& locations) {
-  constexpr std::string_view is_far[] = {"no", "yes", "unknown"};
+               const Locations& locations, int threads) {
+  constexpr std::string_view is_far[] = {"no,", "yes,", "unknown,"};
   std::vector<std::string> labels;
   if (model.task == Task::classification) labels = class_names(model);
-  std::ranges::transform(labels, labels.begin(), csv_field);
-  fmt::memory_buffer text;
-  fmt::format_to(fmt::appender(text), "{}\n", fmt::join(csv_header(model, intervals, locations), ","));
-  for (Index i = 0; i < rows.rows; ++i) {
-    const auto add = [&](const auto& values) {
-      const Index width = std::ssize(values) / rows.rows;
-      if (width > 0)
-        fmt::format_to(fmt::appender(text), ",{}",
-                       fmt::join(std::span(values).subspan(i * width, width), ","));
-    };
-    if (!labels.empty()) fmt::format_to(fmt::appender(text), "{},", labels[likeliest(rows, i)]);
-    fmt::format_to(fmt::appender(text), "{}", fmt::join(&rows(i, 0), &rows(i, 0) + rows.columns, ","));
-    add(intervals.in_set);
-    add(intervals.lower);
-    add(intervals.upper);
-    if (!locations.reach.empty())
-      fmt::format_to(fmt::appender(text), ",{}", is_far[static_cast<int>(locations.reach.at(i))]);
-    add(locations.distances);
-    add(locations.bounds);
-    text.push_back('\n');
-  }
-  write_file(path, {bytes_of(text)});
+  for (std::string& label : labels) label = csv_field(label) + ',';
+  const std::vector<std::string> header = csv_header(model, intervals, locations);
+  const Index block_rows = 1 + 8192 / std::ssize(header);
+  const auto format = [&](Index block, std::string& text) {
+    text.clear();
+    for (Index i = block * block_rows; i < std::min((block + 1) * block_rows, rows.rows); ++i) {
+      const auto add = [&](const auto&... values) {
+        ((values.empty() ? void() : add_fields(text, values, rows.rows, i)), ...);
+      };
+      if (!labels.empty()) text += labels[likeliest(rows, i)];
+      add(std::span(rows.data, rows.rows * rows.columns), intervals.in_set, intervals.lower, intervals.upper);
+      if (!locations.reach.empty()) text += is_far[static_cast<int>(locations.reach.at(i))];
+      add(locations.distances, locations.bounds);
+      text.back() = '\n';
+    }
+  };
+  Draft draft(path);
+  draft.append(fmt::format("{}\n", fmt::join(header, ",")));
+  run_in_order<std::string>(threads, (rows.rows + block_rows - 1) / block_rows, format,
+                            [&](Index, const std::string& text) { draft.append(text); });
+  draft.commit();
 }
 
 /// Writes each row's label, where `labels` holds one element of `type` for each class.
 void write_labels(const std::string& path, std::string_view type, std::string_view labels, const Rows& rows) {
   const std::size_t size = labels.size() / rows.columns;
   std::string elements;
+  elements.reserve(rows.rows * size);
   for (Index i = 0; i < rows.rows; ++i) elements += labels.substr(likeliest(rows, i) * size, size);
   write_npy(path, type, rows.rows, 1, elements);
 }
@@ -109,8 +124,9 @@ void write_classes_npy(const std::string& path, const Model& model, const Rows& 
   std::vector<std::u32string> strings;
   std::size_t longest = 1;
   for (const std::string& name : class_names(model)) {
-    if (const auto integer = parse_integer(name)) integers.push_back(*integer);
-    if (const auto real = parse_number(name)) reals.push_back(*real);
+    if (const auto integer = parse_integer(name); integer && std::to_string(*integer) == name)
+      integers.push_back(*integer);
+    if (const auto real = parse_number(name); real && !is_code(name)) reals.push_back(*real);
     longest = std::max(longest, strings.emplace_back(from_utf8(printable(name))).size());
   }
   if (integers.size() == strings.size()) return write_labels(path, "<i8", bytes_of(integers), rows);
@@ -129,11 +145,11 @@ PredictionFormat prediction_format(const std::string& path) {
 }
 
 void write_predictions(const std::string& path, const Model& model, std::span<const double> predictions,
-                       const Intervals& intervals, const Locations& locations) {
+                       const Intervals& intervals, const Locations& locations, int threads) {
   const Index outputs = std::ssize(model.output_scale);
   const Rows rows{predictions.data(), std::ssize(predictions) / outputs, outputs};
   if (prediction_format(path) == PredictionFormat::csv)
-    return write_csv(path, model, rows, intervals, locations);
+    return write_csv(path, model, rows, intervals, locations, threads);
   if (model.task == Task::classification) return write_classes_npy(path, model, rows);
   write_npy(path, "<f8", rows.rows, outputs, bytes_of(predictions));
 }

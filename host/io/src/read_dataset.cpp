@@ -7,27 +7,32 @@
 namespace fusefit::io {
 namespace {
 
-void read_libsvm_dataset(File& file, const ReadOptions& options, Dataset& data) {
-  const std::string& path = file.sheet.path;
-  Matrix& cells = file.sheet.cells;
+void read_libsvm_dataset(Sheet& sheet, const ReadOptions& options, Dataset& data) {
+  const std::string& path = sheet.path;
   if (!options.targets.empty() || !options.ignore.empty()) {
     refuse("{}: is a LIBSVM file, which has no columns for --target or --ignore to choose from", path);
   }
   if (!options.labels.empty()) {
-    read_label_file(options, path, cells.rows, data);
-    if (file.label_field)
+    read_label_file(options, sheet, data);
+    if (!sheet.labels.empty())
       data.notes.push_back(fmt::format("{}: --labels replaces the file's own labels", path));
-  } else if (file.label_field) {
-    read_targets(*file.label_field, {0}, options.task, data);
+  } else if (!sheet.labels.empty()) {
+    read_targets(take_labels(sheet), {0}, options.task, data);
   } else {
     refuse("{}: its rows have no label before the index:value pairs; give the labels with --labels FILE",
            path);
   }
-  const int base = file.has_index_0 ? 0 : 1;
-  const Index columns = cells.columns - base;
+  const int base = index_base_of(sheet, options.parse.index_base);
+  const Index columns = sheet.cells.columns - base;
   if (columns <= 0) refuse("{}: has no index:value pairs", path);
   data.source.index_base = base;
-  data.x = slice_columns(std::move(cells), base, columns);
+  data.x = slice_columns(std::move(sheet.cells), base, columns);
+}
+
+bool counts_rows(const Matrix& cells, Index column) {
+  if (!cells.sparse() && cells.dense()(1, column) != cells.dense()(0, column) + 1) return false;
+  const std::vector<double> values = values_of(cells, column);
+  return std::ranges::adjacent_find(values, [](double a, double b) { return b != a + 1; }) == values.end();
 }
 
 /// A first or "id" column that counts the rows may be a time step, so it stays; but it leaks a sorted target.
@@ -35,15 +40,12 @@ void note_row_numbers(const Sheet& sheet, const Columns& features, Notes& notes)
   constexpr Index fewest_rows = 5;
   if (features.size() < 2 || sheet.cells.rows < fewest_rows) return;
   for (const Index j : features) {
-    const bool named_id = lower(sheet.columns[j].name) == "id";
-    if (j > 0 && !named_id) continue;
-    const std::vector<double> values = values_of(sheet.cells, j);
-    const bool counts =
-        std::ranges::adjacent_find(values, [](double a, double b) { return b != a + 1; }) == values.end();
-    if (!counts && !named_id) continue;
+    const std::string& name = sheet.columns[j].name;
+    const bool by_name = lower(name) == "id" || (j == 0 && sheet.named && name.empty());
+    if (!by_name && (j != features[0] || !counts_rows(sheet.cells, j))) continue;
     notes.push_back(
         fmt::format("{}: {} looks like a row number but is used as a feature; --ignore {} leaves it out",
-                    sheet.path, sheet.column_name(j), named_id ? sheet.columns[j].name : "1"));
+                    sheet.path, sheet.column_name(j), lower(name) == "id" ? name : std::to_string(j + 1)));
   }
 }
 
@@ -85,6 +87,7 @@ void read_table_dataset(Sheet& sheet, const ReadOptions& options, Dataset& data)
         sheet.path, sheet.cells.columns);
   }
 
+  read_flags(sheet, features, data.notes);
   require_numbers(sheet, features,
                   "; features must be numbers, so encode this column, leave it out with --ignore, or make it "
                   "the --target");
@@ -92,7 +95,7 @@ void read_table_dataset(Sheet& sheet, const ReadOptions& options, Dataset& data)
     read_targets(sheet, targets, options.task, data);
     if (data.task == Task::regression) require_one_decimal_mark(sheet, all_but(sheet.cells.columns, ignored));
   } else {
-    read_label_file(options, sheet.path, sheet.cells.rows, data);
+    read_label_file(options, sheet, data);
   }
   note_row_numbers(sheet, features, data.notes);
   note_nominal_features(sheet, features, data.notes);
@@ -107,15 +110,15 @@ Dataset read_dataset(const std::string& path, const ReadOptions& options) {
   const bool all_features = !options.labels.empty() && options.ignore.empty();
   if (std::optional<Matrix> x = all_features ? map_npy(path, options.mapped_bytes) : std::nullopt) {
     Dataset data{.x = std::move(*x)};
-    read_label_file(options, path, data.x.rows, data);
+    read_label_file(options, {.path = path, .cells = {data.x.rows}}, data);
     return data;
   }
-  File file = read_any(path, {options.csv, options.labels.empty() ? 2 : 1});
-  Dataset data{.notes = std::move(file.sheet.notes)};
-  if (file.sheet.format == Format::libsvm) {
-    read_libsvm_dataset(file, options, data);
+  Sheet sheet = read_any(path, {options.parse, options.labels.empty() ? 2 : 1});
+  Dataset data{.notes = std::move(sheet.notes)};
+  if (sheet.format == Format::libsvm) {
+    read_libsvm_dataset(sheet, options, data);
   } else {
-    read_table_dataset(file.sheet, options, data);
+    read_table_dataset(sheet, options, data);
   }
   return data;
 }

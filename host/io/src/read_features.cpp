@@ -7,16 +7,24 @@
 namespace fusefit::io {
 namespace {
 
-Matrix line_up_indices(File& file, Index features, const Source& source, Notes& notes) {
-  const std::string& path = file.sheet.path;
-  Matrix& cells = file.sheet.cells;
-  const int base = source.index_base.value_or(file.has_index_0 ? 0 : 1);
+Matrix line_up_indices(Sheet& sheet, Index features, const Source& source, std::optional<int> given,
+                       Notes& notes) {
+  const std::string& path = sheet.path;
+  Matrix& cells = sheet.cells;
+  const int base = source.index_base ? given.value_or(*source.index_base) : index_base_of(sheet, given);
   const Index last = base + features - 1;
+  if (!given && source.index_base && looks_shifted(sheet, base, features)) {
+    refuse(
+        "{}: seems to count its indices from {}, and the training file from {}; pass --index-base {} if so, "
+        "or "
+        "--index-base {} if an index means the same in both",
+        path, 1 - base, base, 1 - base, base);
+  }
   if (!source.index_base) {
     if (cells.columns - 1 > last) {
       refuse("{}: has index {}, but the model has {} features", path, cells.columns - 1, features);
     }
-    if (base == 1 && cells.columns - 1 < last) {
+    if (!given && base == 1 && cells.columns - 1 < last) {
       notes.push_back(
           fmt::format("{}: index 1 was taken as the first feature, since there is no index 0", path));
     }
@@ -86,18 +94,18 @@ Columns by_position(const Sheet& sheet, Index features, const Source& source, No
 }  // namespace
 
 Features read_features(const std::string& path, const Model& model, const Source& source,
-                       const CsvOptions& options) {
+                       const ParseOptions& options) {
   const Index features = std::ssize(model.preparation.scale);
   if (std::optional<Matrix> x = map_npy(path, ReadOptions{}.mapped_bytes); x && x->columns == features)
     return {std::move(*x), {}};
-  File file = read_any(path, {options, std::min<Index>(features, 2)});
-  Sheet& sheet = file.sheet;
+  Sheet sheet = read_any(path, {options, std::min<Index>(features, 2), model.feature_names});
   Notes notes = std::move(sheet.notes);
   if (sheet.format == Format::libsvm)
-    return {line_up_indices(file, features, source, notes), std::move(notes)};
+    return {line_up_indices(sheet, features, source, options.index_base, notes), std::move(notes)};
   const Columns columns = sheet.named && !model.feature_names.empty()
                               ? by_name(sheet, model, notes)
                               : by_position(sheet, features, source, notes);
+  read_flags(sheet, columns, notes);
   require_numbers(sheet, columns, "; features must be numbers");
   return {select_columns(std::move(sheet.cells), columns), std::move(notes)};
 }

@@ -2,68 +2,31 @@
 
 #include <algorithm>
 
-#include "input_file.hpp"
-
 namespace fusefit::io {
 namespace {
 
-/// Whether a number with one comma reads as thousands too, as 1,234 does and 0,234 and 1,23 do not.
-bool may_be_thousands(std::string_view number) {
-  number.remove_prefix(number.find_first_not_of("+-"));
-  const std::size_t comma = number.find(',');
-  return comma >= 1 && comma <= 3 && number.front() != '0' && number.size() == comma + 4 &&
-         parse_integer(number.substr(comma + 1));
+Sheet read_text(InputFile& file, const Hints& hints) {
+  constexpr std::size_t head = 1 << 16;
+  const std::string_view text = file.text();
+  require_text(file, text.substr(0, head));
+  if (text.starts_with("%%MatrixMarket"))
+    refuse("{}: is a Matrix Market file; save it as LIBSVM, .npy or CSV", file.name());
+  if (is_arff(text)) return read_arff(file, hints.threads);
+  return is_libsvm(text) ? read_libsvm(file, hints.threads) : read_csv(file, hints);
 }
 
-/// Turns CRLF and CR into LF.
-void unify_line_ends(std::string& text) {
-  std::size_t read = text.find('\r');
-  if (read == std::string::npos) return;
-  std::size_t written = read;
-  while (read < text.size()) {
-    if (text[++read] != '\n') text[written++] = '\n';
-    const std::size_t next = std::min(text.find('\r', read), text.size());
-    std::copy(text.data() + read, text.data() + next, text.data() + written);
-    written += next - read;
-    read = next;
+void sort_entries(Matrix& matrix, Index first) {
+  std::vector<std::pair<std::int32_t, double>> entries;
+  for (Index e = first; e < std::ssize(matrix.values); ++e)
+    entries.emplace_back(matrix.indices[e], matrix.values[e]);
+  std::sort(entries.begin(), entries.end());
+  for (const auto& [index, value] : entries) {
+    matrix.indices[first] = index;
+    matrix.values[first++] = value;
   }
-  text.resize(written);
-}
-
-File read_text(const std::string& path, std::string& bytes, const CsvHints& options) {
-  unify_line_ends(bytes);
-  std::string_view text = bytes;
-  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
-  if (const std::size_t nul = text.find('\0'); nul != std::string_view::npos) {
-    refuse(
-        "{}, line {}: holds a NUL byte, so it is neither UTF-8 text nor .npy; unpack an archive, and save a "
-        "workbook or UTF-16 text as UTF-8 CSV",
-        path, 1 + std::count(text.begin(), text.begin() + nul, '\n'));
-  }
-  if (is_arff(text)) return {read_arff(path, text)};
-  if (is_libsvm(text)) return read_libsvm(path, text);
-  return {read_csv(path, text, options)};
 }
 
 }  // namespace
-
-double Column::read(std::string_view cell, Index row) {
-  if (const auto number = parse_number(cell)) return *number;
-  words.push_back({row, std::string(cell)});
-  return 0;
-}
-
-double Column::read_either_mark(std::string_view cell, Index row) {
-  if (const auto number = parse_comma_number(cell)) {
-    if (!comma) comma = {row, std::string(cell)};
-    comma_is_decimal = comma_is_decimal || !may_be_thousands(cell);
-    return *number;
-  }
-  if (!point && cell.find('.') != std::string_view::npos && parse_number(cell))
-    point = {row, std::string(cell)};
-  return read(cell, row);
-}
 
 std::string Sheet::column_name(Index column) const {
   if (format == Format::libsvm) return "the label";
@@ -77,27 +40,41 @@ std::string Sheet::place(Index row, Index column) const {
   return fmt::format("{}, line {}, {}", path, lines[row], column_name(column));
 }
 
-File read_any(const std::string& path, const CsvHints& options) {
-  std::string bytes = read_file(path);
-  File file = is_npy(bytes) ? File{read_npy(path, bytes)} : read_text(path, bytes, options);
-  if (file.sheet.cells.rows == 0) {
-    refuse("{}: {}", path, bytes.empty() ? "the file is empty" : "has no rows of data");
-  }
-  return file;
+void Sheet::note_skipped_lines(std::string_view advice) {
+  if (lines.empty()) return;
+  const auto first = std::ranges::upper_bound(skipped, lines.front());
+  const auto count = std::ranges::lower_bound(skipped, lines.back()) - first;
+  if (count <= 0) return;
+  notes.push_back(fmt::format("{}: skipped {} empty or comment line(s) between its rows, from line {}{}",
+                              path, count, *first, advice));
 }
 
-std::optional<Index> append_sparse_row(Matrix& matrix, Entries& entries) {
-  if (!std::is_sorted(entries.begin(), entries.end())) std::sort(entries.begin(), entries.end());
-  Index previous = -1;
-  for (const auto& [index, value] : entries) {
-    if (index == previous) return index;
-    previous = index;
-    if (value == 0) continue;
-    matrix.indices.push_back(index);
-    matrix.values.push_back(value);
-  }
+Sheet read_any(InputFile& file, const Hints& hints) {
+  Sheet sheet = is_npy(file.bytes()) ? read_npy(file, hints.threads) : read_text(file, hints);
+  if (sheet.cells.rows == 0)
+    refuse("{}: {}", file.name(), file.bytes().empty() ? "the file is empty" : "has no rows of data");
+  return sheet;
+}
+
+Sheet read_any(const std::string& path, const Hints& hints) {
+  InputFile file(path);
+  return read_any(file, hints);
+}
+
+std::optional<Index> end_sparse_row(Matrix& matrix) {
   if (matrix.offsets.empty()) matrix.offsets.push_back(0);
-  matrix.offsets.push_back(std::ssize(matrix.values));
+  const Index first = matrix.offsets.back(), last = std::ssize(matrix.values);
+  if (!std::is_sorted(matrix.indices.begin() + first, matrix.indices.end())) sort_entries(matrix, first);
+  Index kept = first;
+  for (Index e = first, previous = -1; e < last; ++e) {
+    if (std::exchange(previous, matrix.indices[e]) == matrix.indices[e]) return previous;
+    matrix.indices[kept] = matrix.indices[e];
+    matrix.values[kept] = matrix.values[e];
+    kept += matrix.values[e] != 0;
+  }
+  matrix.indices.resize(kept);
+  matrix.values.resize(kept);
+  matrix.offsets.push_back(kept);
   ++matrix.rows;
   return std::nullopt;
 }

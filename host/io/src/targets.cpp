@@ -1,26 +1,12 @@
 #include "targets.hpp"
 
 #include <algorithm>
-#include <map>
 #include <set>
+
+#include "classes.hpp"
 
 namespace fusefit::io {
 namespace {
-
-/// A class is a number or a word. Numbers sort first, and 1, +1 and 1.0 are one class.
-using Label = std::variant<double, std::string_view>;
-
-struct Class {
-  Index first_row = 0;
-  Index rows = 0;
-  Index position = 0;
-};
-
-std::string name_of(const Label& label) {
-  const double* number = std::get_if<double>(&label);
-  // Adding 0 turns -0 into 0.
-  return number ? fmt::format("{}", *number + 0.0) : std::string(std::get<std::string_view>(label));
-}
 
 bool has_two_values(const std::vector<double>& values) {
   std::set<double> distinct;
@@ -46,7 +32,7 @@ Task choose_task(const Sheet& sheet, Index j) {
     return has_two_values(values_of(sheet.cells, j)) ? Task::classification : Task::regression;
   }
   // Words among numbers may be slips or classes; only the user can tell.
-  const bool may_be_header = sheet.format == Format::csv && !sheet.named && column.words[0].row == 0;
+  const bool may_be_header = sheet.may_have_header && column.words[0].row == 0;
   refuse_word(
       sheet, j, column.words[0],
       fmt::format(
@@ -55,79 +41,60 @@ Task choose_task(const Sheet& sheet, Index j) {
           may_be_header ? "; if this line is the header, --header yes" : ""));
 }
 
-/// Names that differ only in letter case, blanks or a closing full stop may be one class or two.
-void require_distinct_spellings(const Sheet& sheet, Index j, const std::map<Label, Class>& classes) {
-  std::map<std::string, std::string> spellings;
-  for (const auto& [label, one] : classes) {
-    const std::string name = name_of(label);
-    std::string plain = lower(name);
-    std::erase_if(plain, is_blank);
-    if (plain.ends_with('.')) plain.pop_back();
-    if (const auto [other, is_new] = spellings.emplace(plain, name); !is_new) {
-      refuse(
-          "{}: {} and {} look like one class; spell them alike, or pass --task classification to keep both",
-          sheet.place(one.first_row, j), quote(name), quote(other->second));
-    }
+void drop_first_rows(Sheet& sheet, Index count) {
+  for (std::vector<Word>* words : {&sheet.columns[0].words, &sheet.columns[0].codes}) {
+    std::erase_if(*words, [&](const Word& word) { return word.row < count; });
+    for (Word& word : *words) word.row -= count;
   }
+  sheet.lines.erase(sheet.lines.begin(), sheet.lines.begin() + count);
+  sheet.cells.values.erase(sheet.cells.values.begin(), sheet.cells.values.begin() + count);
+  sheet.cells.rows -= count;
 }
 
-/// A class of one row is often a slip of the pen.
-void note_lone_classes(const Sheet& sheet, Index j, const std::map<Label, Class>& classes, Notes& notes) {
-  constexpr std::size_t most_notes = 3;
-  const std::size_t limit = notes.size() + most_notes;
-  for (const auto& [label, one] : classes) {
-    if (one.rows > 1 || notes.size() == limit) continue;
-    notes.push_back(fmt::format("{}: the class {} has only this row", sheet.place(one.first_row, j),
-                                quote(name_of(label))));
+/// Above one column of words, a title and a header look like more labels. They show by the count, and by
+/// standing once. So does the header "0" that pandas writes, if it wrote one above the data too.
+void take_header_by_count(Sheet& sheet, const Sheet& data) {
+  constexpr Index most_lines = 10;
+  const std::vector<Word>& words = sheet.columns[0].words;
+  const Index surplus = sheet.cells.rows - data.cells.rows;
+  if (!sheet.may_have_header || sheet.cells.columns != 1 || surplus < 1 || surplus > most_lines) return;
+  const bool starts_with_word = !words.empty() && words[0].row == 0;
+  const bool pandas = surplus == 1 && !starts_with_word && sheet.cells.values[0] == 0 &&
+                      (std::ssize(words) == data.cells.rows || (data.named && data.columns[0].name == "0"));
+  for (Index i = 0; !pandas && i < surplus; ++i) {
+    if (std::ssize(words) <= i || words[i].row != i ||
+        std::ranges::count(words, words[i].text, &Word::text) > 1)
+      return;
   }
-}
-
-void read_classes(const Sheet& sheet, Index j, bool asked_for, Dataset& data) {
-  const Index rows = sheet.cells.rows;
-  const std::vector<double> values = values_of(sheet.cells, j);
-  std::vector<Label> labels(values.begin(), values.end());
-  for (const Word& word : sheet.columns[j].words) labels[word.row] = word.text;
-
-  const std::string where = fmt::format("{}, {}", sheet.path, sheet.column_name(j));
-  std::map<Label, Class> classes;
-  for (Index i = 0; i < rows; ++i) {
-    ++classes.try_emplace(labels[i], Class{i}).first->second.rows;
-    if (std::ssize(classes) > max_classes) {
-      refuse("{}: has more than {} different values, the limit on classes", where, max_classes);
-    }
-  }
-  const Index count = std::ssize(classes);
-  if (count == 1) refuse("{}: every row has the class {}; two are needed", where, quote(name_of(labels[0])));
-  // Prices, percentages, dates and remarks are text too.
-  constexpr Index always_plausible = 20;
-  if (!asked_for && !sheet.columns[j].nominal && count > std::max(always_plausible, rows / 2)) {
-    refuse(
-        "{}: {} rows hold {} different words, such as {}; write plain numbers, choose another --target, or "
-        "pass --task classification",
-        where, rows, count, quote(name_of(labels[0])));
-  }
-  if (!asked_for && !sheet.columns[j].nominal) require_distinct_spellings(sheet, j, classes);
-
-  for (auto& [label, one] : classes) {
-    one.position = std::ssize(data.class_names);
-    data.class_names.push_back(name_of(label));
-  }
-  for (Index i = 0; i < rows; ++i) data.y.values[i] = static_cast<double>(classes.at(labels[i]).position);
-  note_lone_classes(sheet, j, classes, data.notes);
-}
-
-/// Above a column of words a header looks like one more label. It shows by the count, and by standing once.
-void take_header_from_words(Sheet& sheet, Index rows) {
-  std::vector<Word>& words = sheet.columns[0].words;
-  if (sheet.format != Format::csv || sheet.named || sheet.cells.columns != 1) return;
-  if (std::ssize(words) != rows + 1 || sheet.cells.rows != rows + 1) return;
-  if (std::ranges::count(words, words[0].text, &Word::text) > 1) return;
   sheet.named = true;
-  sheet.columns[0].name = words[0].text;
-  words.erase(words.begin());
-  for (Word& word : words) --word.row;
-  sheet.lines.erase(sheet.lines.begin());
-  sheet.cells.values.resize(--sheet.cells.rows);
+  sheet.may_have_header = false;
+  sheet.columns[0].name = pandas ? "0" : words[surplus - 1].text;
+  sheet.notes.clear();
+  if (pandas || surplus > 1) {
+    sheet.notes.push_back(
+        fmt::format("{}: has {} line(s) more than {} has rows, so line {} was read as its header", sheet.path,
+                    surplus, data.path, sheet.lines[surplus - 1]));
+  }
+  drop_first_rows(sheet, surplus);
+}
+
+[[noreturn]] void refuse_count(const Sheet& sheet, const Sheet& data) {
+  const Index lack = data.cells.rows - sheet.cells.rows;
+  std::string cause;
+  if (sheet.cells.rows == 1 && sheet.cells.columns == data.cells.rows) {
+    cause = "; write them as a column, not a row";
+  } else if (lack > 0 && !sheet.skipped.empty() && sheet.skipped[0] < sheet.lines.back()) {
+    cause = fmt::format("; line {} holds no label", sheet.skipped[0]);
+  } else if (lack == 1 && sheet.named) {
+    cause = fmt::format("; {} was read as its header", quote(sheet.columns.back().name));
+  } else if (lack == -1) {
+    cause = fmt::format("; if the first is a header, give it a name in words{}",
+                        data.named && data.format == Format::csv
+                            ? "; if the data's first line is none, pass --header no"
+                            : "");
+  }
+  refuse("{}: has {} rows of labels, but {} has {} rows{}", sheet.path, sheet.cells.rows, data.path,
+         data.cells.rows, cause);
 }
 
 }  // namespace
@@ -152,21 +119,26 @@ void read_targets(const Sheet& sheet, const Columns& columns, std::optional<Task
   }
 }
 
-void read_label_file(const ReadOptions& options, const std::string& data_path, Index rows, Dataset& data) {
-  Sheet sheet = read_any(options.labels, {{.decimal_comma = options.csv.decimal_comma}}).sheet;
+void read_label_file(const ReadOptions& options, const Sheet& features, Dataset& data) {
+  Sheet sheet = read_any(options.labels,
+                         {{.decimal_mark = options.parse.decimal_mark, .threads = options.parse.threads}});
   if (sheet.format == Format::libsvm) refuse("{}: holds index:value pairs, not labels", sheet.path);
   if (sheet.may_be_one_column) {
     refuse(
         "{}, line {}: the comma may mark decimals or part two targets; pass --decimal-comma, or add a header",
         sheet.path, sheet.lines[0]);
   }
-  take_header_from_words(sheet, rows);
-  if (sheet.cells.rows != rows) {
-    refuse("{}: has {} rows of labels, but {} has {} rows", sheet.path, sheet.cells.rows, data_path, rows);
-  }
+  take_header_by_count(sheet, features);
+  if (sheet.cells.rows != features.cells.rows) refuse_count(sheet, features);
+  sheet.may_have_header = false;
   data.notes.insert(data.notes.end(), sheet.notes.begin(), sheet.notes.end());
-  const Columns columns = all_but(sheet.cells.columns, find_filler(sheet, {}, data.notes));
+  Columns columns = all_but(sheet.cells.columns, find_filler(sheet, {}, data.notes));
   if (columns.empty()) refuse("{}: holds no labels", sheet.path);
+  if (columns.size() > 1 && lower(sheet.columns[columns[0]].name) == "id") {
+    data.notes.push_back(fmt::format("{}: left out {}; labels pair with rows by their order", sheet.path,
+                                     sheet.column_name(columns[0])));
+    columns.erase(columns.begin());
+  }
   read_targets(sheet, columns, options.task, data);
 }
 

@@ -1,4 +1,5 @@
-// Reads CSV/TSV, .npy, LIBSVM and ARFF files, told apart by their content. docs/files.md has the rules.
+// Reads CSV/TSV, .npy, LIBSVM and ARFF files, told apart by their content. The path "-" is standard input.
+// docs/files.md has the rules.
 #pragma once
 
 #include <cstdint>
@@ -36,10 +37,12 @@ struct Matrix {
   }
 };
 
-/// Answers to what a CSV file may leave ambiguous.
-struct CsvOptions {
-  std::optional<bool> header;  ///< whether there is a line of column names; unset, the content decides
-  bool decimal_comma = false;  ///< 1,234 is a little over 1
+/// How a file is turned into cells. What is unset, its content decides; where it cannot, the file is refused.
+struct ParseOptions {
+  std::optional<bool> header = {};        ///< CSV: whether there is a line of column names
+  std::optional<char> decimal_mark = {};  ///< CSV: '.' or ','
+  std::optional<int> index_base = {};     ///< LIBSVM: the index of the first feature, 0 or 1
+  int threads = 0;                        ///< 0 takes all that the process may use
 };
 
 /// A column is given by its name, by its number from 1, or by a negative number from the end; "a,b" gives
@@ -49,7 +52,7 @@ struct ReadOptions {
   std::vector<std::string> targets = {};  ///< unless given, a table's last column
   std::vector<std::string> ignore = {};   ///< columns to leave out
   std::optional<Task> task = {};          ///< unset, classification for text, nominal or two-valued targets
-  CsvOptions csv = {};
+  ParseOptions parse = {};
   /// A .npy file of f32 or f64 features that has this many bytes is mapped, and may be larger than memory.
   std::size_t mapped_bytes = std::size_t{1} << 26;
 };
@@ -86,7 +89,7 @@ struct Features {
 
 /// The columns that a model expects, in its order, from a file that may hold the targets and more besides.
 Features read_features(const std::string& path, const Model& model, const Source& source,
-                       const CsvOptions& options = {});
+                       const ParseOptions& options = {});
 
 }  // namespace fusefit::io
 #pragma GCC visibility pop

@@ -23,9 +23,9 @@ PredictionFormat prediction_format(const std::string& path);
 
 /// Writes what `predict` returned. For classes, a .npy file holds the likeliest label of each row, and a .csv
 /// file that label and every class's probability. Intervals and locations, if given, become further columns
-/// of a .csv file.
+/// of a .csv file. 0 threads are all that the process may use.
 void write_predictions(const std::string& path, const Model& model, std::span<const double> predictions,
-                       const Intervals& intervals = {}, const Locations& locations = {});
+                       const Intervals& intervals = {}, const Locations& locations = {}, int threads = 0);
 
 }  // namespace fusefit::io
 #pragma GCC visibility pop
