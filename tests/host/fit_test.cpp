@@ -214,6 +214,50 @@ TEST_F(Fitting, CopesWithConstantTargetsIdenticalRowsAndTwoRows) {
   EXPECT_THAT(fitted(x.slice(0, 2), {2, 1, {1, 3}}), Each(DoubleNear(2, 1.1)));
 }
 
+TEST_F(Fitting, AnF64ContextTrainsOnTheLastDigits) {
+  Context wide({.device = "cpu", .precision = Precision::f64});
+  const Array<double> linear = targets_of(x, [](auto row) { return row[0] / 3 - row[1]; });
+  const FitOptions options{.model = ModelKind::mlp,
+                           .hidden = {},
+                           .epochs = 200,
+                           .preparation = {{Preparation::Kind::standardise, {0, 0, 0}, {1, 1, 1}, {0, 0, 0}}},
+                           .method = Method::sgd,
+                           .decay = 0};
+  EXPECT_LT(fit(wide, x.view(), linear.view(), options).report.test->mse, 1e-26);
+}
+
+TEST_F(Fitting, AChosenWidthGoesThroughEachPhaseOnce) {
+  std::vector<std::string_view> phases;
+  const auto watch = [&](Progress& progress) {
+    if (progress.steps == 0) phases.push_back(progress.phase);
+  };
+  const Fit found = fit(context, x.view(), y.view(),
+                        {.model = ModelKind::mlp, .epochs = 1, .progress = watch, .auto_width = true});
+  EXPECT_THAT(phases, ElementsAre("choosing the preparation"));
+  EXPECT_EQ(found.model.network.layers.size(), 2);
+}
+
+TEST_F(Fitting, WhatCannotFitInMemoryIsRefusedBeforeAnyWork) {
+  const auto fitting = [&](const Table& table, MatrixView<const double> targets, FitOptions options) {
+    options.progress = [](Progress& progress) { progress.cancel = true; };
+    return [=, this] { fit(context, table, targets, options); };
+  };
+  const auto needs = [](const char* words) { return is_refused(words, ErrorCode::out_of_memory); };
+  EXPECT_THAT(fitting(x.view(), y.view(), {.hidden = {1 << 20, 1 << 20}}),
+              needs("hidden: a network of those widths would need 49152."));
+  EXPECT_THAT(fitting(x.view(), y.view(), {.hidden = {5000, 5000}, .runs = 100'000}),
+              needs("runs: that many"));
+
+  constexpr Index rows = 1 << 20, columns = 1 << 21;
+  const std::vector<Index> offsets(rows + 1);
+  const std::vector<double> zeros(columns);
+  const FitOptions dense{.model = ModelKind::mlp,
+                         .preparation = {{Preparation::Kind::standardise, zeros, zeros, zeros}}};
+  EXPECT_THAT(fitting(CsrView<float>{nullptr, nullptr, offsets.data(), rows, columns},
+                      {zeros.data(), rows, 1}, dense),
+              needs("x: its rows, made dense, would need 65"));
+}
+
 TEST_F(Fitting, BadArgumentsAreNamed) {
   const auto fitting = [&](const FitOptions& options) {
     return [this, options] { fit(context, x.view(), y.view(), options); };

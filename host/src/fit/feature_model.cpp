@@ -7,7 +7,6 @@
 namespace fusefit {
 namespace {
 
-constexpr Index usual_count = 1024;
 /// The most values that are prepared at once, outside the solve.
 constexpr Index values_a_run = Index{1} << 22;
 
@@ -28,8 +27,8 @@ void round_to_f32(std::vector<double>& values) {
 Features make_features(const TrainingRows& rows, std::span<const Index> sample, const Selection& selection,
                        const FitOptions& options, std::uint64_t seed) {
   const FeatureChoice& choice = options.features;
-  FeatureOptions wanted{kind_of(options), choice.count.value_or(usual_count), choice.scale, choice.degree,
-                        seed};
+  FeatureOptions wanted{kind_of(options), choice.count.value_or(usual_feature_count), choice.scale,
+                        choice.degree, seed};
   const bool gaussian = wanted.kind == FeatureKind::gaussian;
   if (!gaussian && !choice.sampled) {
     // Sparse rows are prepared to a length of 1, and not to a variance of 1 a column.
@@ -95,7 +94,7 @@ void check_feature_options(const Backend& backend, const FitOptions& options) {
           choice.count.value_or(1));
   require(choice.degree >= 1 && choice.degree <= 64, "degree: ", choice.degree, " is not within 1 to 64");
   kind_of(options);
-  ridge::check_room(backend, choice.count.value_or(usual_count));
+  ridge::check_room(backend, choice.count.value_or(usual_feature_count));
 }
 
 FeatureFit fit_features(Context& context, const TrainingRows& rows, std::span<const Index> sample,
@@ -132,16 +131,6 @@ FeatureFit fit_features(Context& context, const TrainingRows& rows, std::span<co
       {features.count, readout.outputs, std::move(readout.weights), std::move(readout.intercepts)}};
   fit.features = std::move(features);
   return fit;
-}
-
-std::vector<double> feature_outputs(Context& context, const Model& model, Precision precision, const Table& x,
-                                    std::span<const Index> rows) {
-  const Layer& layer = model.network.layers.front();
-  require(model.network.layers.size() == 1 && layer.activation == Activation::identity,
-          "model: with features, its network must be one linear layer");
-  const Readout readout{layer.outputs, layer.weight, layer.bias,
-                        precision == Precision::f64 ? Element::f64 : Element::f32};
-  return outputs_of(context, *model.features, readout, model.preparation, x, rows);
 }
 
 }  // namespace fusefit

@@ -6,6 +6,8 @@
 
 namespace fusefit {
 
+inline constexpr Index usual_feature_count = 1024;
+
 inline bool has_features(ModelKind kind) { return kind == ModelKind::elm || kind == ModelKind::rbf; }
 
 /// Refuses options that the model has no use for, and more features than the device has room for.
@@ -21,9 +23,5 @@ struct FeatureFit {
 /// `sample` lists training rows in a random order, and rows.units holds their targets.
 FeatureFit fit_features(Context& context, const TrainingRows& rows, std::span<const Index> sample,
                         const Selection& selection, const FitOptions& options, std::uint64_t seed);
-
-/// The outputs, rows x outputs, of a model that has features. `precision` is f32 or f64.
-std::vector<double> feature_outputs(Context& context, const Model& model, Precision precision, const Table& x,
-                                    std::span<const Index> rows);
 
 }  // namespace fusefit

@@ -2,7 +2,9 @@
 
 #include "bounds/report.hpp"
 #include "fit/feature_model.hpp"
+#include "fit/memory.hpp"
 #include "fit/moments.hpp"
+#include "fit/options.hpp"
 #include "fit/predict.hpp"
 #include "fit/preparation.hpp"
 #include "fit/probabilities.hpp"
@@ -17,53 +19,6 @@
 
 namespace fusefit {
 namespace {
-
-void check_training(const FitOptions& options) {
-  constexpr Index max_runs = 100'000;
-  require(options.runs >= 1 && options.runs <= max_runs, "runs: ", options.runs, " is not within 1 to ",
-          max_runs);
-  require(options.loss != Loss::upstream, "loss: a fit has no upstream gradients");
-  require(options.loss == Loss::squared || options.model == ModelKind::mlp,
-          "loss: only the model mlp takes one other than the squared error");
-  require(options.loss != Loss::cross_entropy || options.task == Task::classification,
-          "loss: cross-entropy is for classification");
-  require(!options.rate || (*options.rate > 0 && std::isfinite(*options.rate)),
-          "rate: it must be positive and finite");
-  require(!options.decay || (*options.decay >= 0 && std::isfinite(*options.decay)),
-          "decay: it must be finite and not negative");
-  require(options.warmup_steps >= 0, "warmup: ", options.warmup_steps, " is negative");
-  require(options.patience.value_or(1) >= 1, "patience: ", options.patience.value_or(1), " is less than 1");
-  require(options.validation > 0 && options.validation < 1, "validation: ", options.validation,
-          " is not in (0, 1)");
-}
-
-void check_preparation(const Preparation& preparation, Index columns) {
-  for (const auto* values : {&preparation.offset, &preparation.scale, &preparation.knee}) {
-    require(std::ssize(*values) == columns, "preparation: it is for ", values->size(), " columns, and x has ",
-            columns);
-    check_finite("preparation", MatrixView<const double>{values->data(), 1, columns});
-  }
-}
-
-void check_arguments(const Table& x, MatrixView<const double> y, const FitOptions& options) {
-  constexpr Index max_epochs = 1'000'000'000;
-  require(options.holdout >= 0 && options.holdout < 1, "holdout: ", options.holdout, " is not in [0, 1)");
-  require(options.batch >= 1, "batch: ", options.batch, " is less than 1");
-  require(options.epochs.value_or(1) >= 1 && options.epochs.value_or(1) <= max_epochs,
-          "epochs: ", options.epochs.value_or(1), " is not within 1 to ", max_epochs);
-  require(!options.ridge || (*options.ridge >= 0 && std::isfinite(*options.ridge)),
-          "ridge: it must be finite and not negative");
-  require(!options.ridge || options.model != ModelKind::mlp, "ridge: the model mlp has no ridge solve");
-  require(column_count(x) >= 1, "x: it has no columns");
-  require(y.columns >= 1, "y: it has no columns");
-  require(row_count(x) == y.rows, "x has ", row_count(x), " rows, and y has ", y.rows);
-  require(y.rows >= 2, "x: a fit needs 2 rows or more, not ", y.rows);
-  check_training(options);
-  if (options.report) bounds::check_report_options(*options.report);
-  if (options.preparation) check_preparation(*options.preparation, column_count(x));
-  check_finite("x", x);
-  check_finite("y", y);
-}
 
 /// Class scores become logits by the sharpness that suits the residuals; values get their units back.
 void set_output_units(Model& model, const Targets& targets, std::span<const double> residuals) {
@@ -92,15 +47,16 @@ struct Job {
   Context& context;
   const Table& x;
   MatrixView<const double> y;
-  const FitOptions& options;
+  FitOptions options;
   Split split;
   std::vector<Index> validation_rows;
   Index classes;
   Targets targets;  ///< of the training rows
 
-  Lesson lesson(const Preparation& preparation, const RowSet& rows, const Targets& wanted) const {
+  template <class T>
+  LessonOf<T> lesson(const Preparation& preparation, const RowSetOf<T>& rows, const Targets& wanted) const {
     const std::vector<double> values = encode_like(wanted, y, validation_rows, classes).values;
-    return {rows, wanted, {prepare(preparation, x, validation_rows), {values.begin(), values.end()}}};
+    return {rows, wanted, {prepare<T>(preparation, x, validation_rows), {values.begin(), values.end()}}};
   }
 
   TrainingRows all_rows(const Preparation& preparation) const {
@@ -129,16 +85,28 @@ struct Job {
   }
 };
 
-Selection select(const Job& job) {
+/// Chooses the preparation, and from it the width if that is left open.
+Selection select(Job& job) {
+  FitOptions& options = job.options;
+  const Index columns = column_count(job.x);
+  const bool solved = has_features(options.model);
   // A network that cannot be made is refused before any work is spent.
-  start_of_run(column_count(job.x), job.targets.outputs, job.options, 0);
-  if (job.options.preparation && job.options.model == ModelKind::mlp) return {*job.options.preparation};
-  announce(job.options, "choosing the preparation");
-  return select_preparation(job.context.backend(), job.x, job.split.train, job.targets, job.options);
+  if (!solved && !options.auto_width) start_of_run(columns, job.targets.outputs, options, 0);
+  if (options.preparation && options.model == ModelKind::mlp && !options.auto_width)
+    return {*options.preparation};
+  announce(options, "choosing the preparation");
+  FitOptions choosing = options;
+  if (solved) choosing.ridge.reset();  // it is the read-out's, and not that of the function which chooses
+  Selection selection =
+      select_preparation(job.context.backend(), job.x, job.split.train, job.targets, choosing);
+  if (std::exchange(options.auto_width, false)) {
+    const Index width = barron_width(std::fmax(selection.barron_constant, 1e-9), columns, job.targets.rows());
+    options.hidden = {std::clamp<Index>(width, 8, 512)};
+  }
+  return selection;
 }
 
-void fit_nntt(const Job& job, Fit& fit) {
-  const Selection selection = select(job);
+void fit_nntt(const Job& job, const Selection& selection, Fit& fit) {
   Model model{job.options.model, job.options.task, selection.preparation};
   const RowSet rows = prepare(model.preparation, job.x, job.split.train);
   const TrainingRows all = job.all_rows(model.preparation);
@@ -156,9 +124,10 @@ void fit_nntt(const Job& job, Fit& fit) {
   fit.report.function_test_predictions = std::move(result.test_values);
 }
 
-void fit_mlp(const Job& job, Fit& fit) {
-  Model model{job.options.model, job.options.task, select(job).preparation};
-  const RowSet rows = prepare(model.preparation, job.x, job.split.train);
+template <class T>
+void fit_mlp(const Job& job, const Selection& selection, Fit& fit) {
+  Model model{job.options.model, job.options.task, selection.preparation};
+  const RowSetOf<T> rows = prepare<T>(model.preparation, job.x, job.split.train);
   // Cross-entropy takes plain one-hot rows, and makes logits of the outputs itself.
   const bool logits = job.options.loss == Loss::cross_entropy;
   model.output_offset.assign(job.targets.outputs, 0);
@@ -168,18 +137,14 @@ void fit_mlp(const Job& job, Fit& fit) {
                                                 job.y, job.split.train, job.classes);
   for (Training& run :
        train_on_data(job.context, job.lesson(model.preparation, rows, targets), job.options)) {
-    if (!logits) set_output_units(model, targets, residuals(job.context, run.network, rows, targets.values));
+    if (!logits)
+      set_output_units(model, targets, residuals(job.context, run.network, rows.view(), targets.values));
     model.network = std::move(run.network);
     job.add_run(model, run.steps, run.stop, fit);
   }
 }
 
-void fit_feature_model(const Job& job, Fit& fit) {
-  FitOptions choosing = job.options;
-  choosing.ridge.reset();  // it is the read-out's, and not that of the function which makes the choice
-  announce(job.options, "choosing the preparation");
-  const Selection selection =
-      select_preparation(job.context.backend(), job.x, job.split.train, job.targets, choosing);
+void fit_feature_model(const Job& job, const Selection& selection, Fit& fit) {
   for (Index run = 0; run < job.options.runs; ++run) {
     announce(job.options, "solving for the read-out");
     FeatureFit found = fit_features(job.context, job.all_rows(selection.preparation), job.split.train,
@@ -203,20 +168,6 @@ Split split_for(const Table& x, MatrixView<const double> y, Index classes, const
   return split;
 }
 
-FitOptions with_chosen_width(const Job& job) {
-  require(!has_features(job.options.model), "hidden: the models elm and rbf take a number of features");
-  announce(job.options, "choosing the width");
-  const Selection selection =
-      select_preparation(job.context.backend(), job.x, job.split.train, job.targets, job.options);
-  FitOptions options = job.options;
-  options.auto_width = false;
-  options.preparation = selection.preparation;
-  const Index width =
-      barron_width(std::fmax(selection.barron_constant, 1e-9), column_count(job.x), job.targets.rows());
-  options.hidden = {std::clamp<Index>(width, 8, 512)};
-  return options;
-}
-
 void summarise_runs(FitReport& report) {
   std::vector<Scores> train, test;
   for (const RunReport& run : report.runs) {
@@ -234,26 +185,34 @@ void summarise_runs(FitReport& report) {
 Fit fit(Context& context, const Table& x, MatrixView<const double> y, const FitOptions& options) {
   const kernels::TraceRange range("fusefit::fit");
   check_feature_options(context.backend(), options);
-  check_arguments(x, y, options);
+  check_options(options);
+  check_data(x, y, options);
   const Index classes = options.task == Task::classification ? count_classes(y) : 0;
   Split split = split_for(x, y, classes, options);
   require(split.train.size() >= 2, "holdout: ", options.holdout, " leaves fewer than 2 training rows");
   const std::vector<Index> validation_rows = set_aside(split.train, options);
   split.all_train.remove(validation_rows);
-  const Job job{
-      context, x, y, options, split, validation_rows, classes, encode_targets(y, split.train, classes)};
+  const auto size_with = [&, train = std::ssize(split.train),
+                          test = std::ssize(split.test)](const std::optional<Preparation>& preparation) {
+    return FitSize{train, test, column_count(x), classes > 0 ? classes : y.columns,
+                   preparation && preparation->kind == Preparation::Kind::standardise};
+  };
+  check_fit_memory(context, size_with(options.preparation), options);
+  Targets targets = encode_targets(y, split.train, classes);
+  Job job{context, x, y, options, std::move(split), validation_rows, classes, std::move(targets)};
+  const Selection selection = select(job);
+  check_fit_memory(context, size_with(selection.preparation), job.options);
 
-  if (options.auto_width) return fit(context, x, y, with_chosen_width(job));
-
-  Fit result{.report = {.sparsity = hoyer_sparsity(x), .test_rows = split.test}};
-  (has_features(options.model)        ? fit_feature_model
-   : options.model == ModelKind::nntt ? fit_nntt
-                                      : fit_mlp)(job, result);
+  Fit result{.report = {.sparsity = hoyer_sparsity(x), .test_rows = job.split.test}};
+  (has_features(options.model)             ? fit_feature_model
+   : options.model == ModelKind::nntt      ? fit_nntt
+   : context.precision() == Precision::f64 ? fit_mlp<double>
+                                           : fit_mlp<float>)(job, selection, result);
   summarise_runs(result.report);
   if ((options.report || options.model == ModelKind::nntt) && result.report.stop != Stop::cancelled) {
-    result.model.report =
-        bounds::report_on(context, result.model, x, y, {split.train, split.test, split.all_train.size()},
-                          options.report.value_or(ReportOptions{}));
+    result.model.report = bounds::report_on(context, result.model, x, y,
+                                            {job.split.train, job.split.test, job.split.all_train.size()},
+                                            options.report.value_or(ReportOptions{}));
   }
   return result;
 }

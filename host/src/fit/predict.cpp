@@ -1,44 +1,11 @@
 #include "fit/predict.hpp"
 
-#include <algorithm>
-#include <numeric>
-
 #include "fit/feature_model.hpp"
-#include "fit/preparation.hpp"
 #include "fit/probabilities.hpp"
-#include "trace.hpp"
-#include "views.hpp"
+#include "fit/resident_model.hpp"
+#include "require.hpp"
 
 namespace fusefit {
-
-namespace {
-
-std::vector<double> predict_in(Precision precision, Context& context, const Model& model, const Table& x,
-                               std::span<const Index> rows) {
-  if (model.features) {
-    std::vector<double> predictions = feature_outputs(context, model, precision, x, rows);
-    outputs_to_predictions(model, rows, predictions);
-    return predictions;
-  }
-  constexpr std::size_t rows_a_call = 8192;
-  DeviceMlp network(context, model.network);
-  network.set_precision(precision);
-  const Index width = model.network.layers.back().outputs;
-  std::vector<double> predictions(rows.size() * width);
-  for (std::size_t first = 0; first < rows.size(); first += rows_a_call) {
-    const auto part = rows.subspan(first, std::min(rows_a_call, rows.size() - first));
-    const OutputView outputs(&predictions[first * width], std::ssize(part), width);
-    if (precision == Precision::f64) {
-      forward(context, network, prepare<double>(model.preparation, x, part).view(), outputs);
-    } else {
-      forward(context, network, prepare(model.preparation, x, part).view(), outputs);
-    }
-  }
-  outputs_to_predictions(model, rows, predictions);
-  return predictions;
-}
-
-}  // namespace
 
 void outputs_to_predictions(const Model& model, std::span<const Index> rows, std::span<double> values) {
   const std::size_t width = model.output_scale.size();
@@ -62,7 +29,15 @@ Precision prediction_precision(const Context& context, const Model& model) {
 std::vector<double> predict_rows(Context& context, const Model& model, const Table& x,
                                  std::span<const Index> rows) {
   const bool wide = prediction_precision(context, model) == Precision::f64;
-  return predict_in(wide ? Precision::f64 : Precision::f32, context, model, x, rows);
+  ResidentModel resident(context, model, wide ? Precision::f64 : Precision::f32);
+  const Index outputs = resident.outputs(), run = resident.rows_a_call(false);
+  std::vector<double> predictions(rows.size() * outputs);
+  for (Index first = 0; first < std::ssize(rows); first += run) {
+    const Index count = std::min(run, std::ssize(rows) - first);
+    resident.evaluate(x, rows.subspan(first, count),
+                      std::span(predictions).subspan(first * outputs, count * outputs));
+  }
+  return predictions;
 }
 
 void check_model(const Model& model) {
@@ -73,17 +48,6 @@ void check_model(const Model& model) {
               std::ssize(model.preparation.knee) == inputs && std::ssize(model.output_offset) == outputs &&
               std::ssize(model.output_scale) == outputs,
           "model: its offsets, scales or knees do not match its network");
-}
-
-std::vector<double> predict(Context& context, const Model& model, const Table& x) {
-  const kernels::TraceRange range("fusefit::predict");
-  check_model(model);
-  const Index inputs = std::ssize(model.preparation.scale);
-  require(column_count(x) == inputs, "x: it has ", column_count(x), " columns, and the model takes ", inputs);
-  check_finite("x", x);
-  std::vector<Index> rows(row_count(x));
-  std::iota(rows.begin(), rows.end(), 0);
-  return predict_in(prediction_precision(context, model), context, model, x, rows);
 }
 
 }  // namespace fusefit

@@ -131,18 +131,47 @@ std::vector<Preparation> candidate_preparations(const Table& table, std::span<co
 }
 
 template <class T>
-RowSetOf<T> prepare(const Preparation& preparation, const Table& table, std::span<const Index> rows) {
-  RowSetOf<T> prepared{column_count(table), preparation.kind != Kind::standardise};
+void prepare_into(const Preparation& preparation, const Table& table, std::span<const Index> rows,
+                  std::vector<double>& work, RowSetOf<T>& prepared) {
+  prepared.clear();
+  prepared.columns = column_count(table);
+  prepared.sparse = preparation.kind != Kind::standardise;
   if (!prepared.sparse) prepared.values.reserve(rows.size() * prepared.columns);
-  std::vector<double> raw;
   for (const Index row : rows) {
-    (prepared.sparse ? append_sparse<T> : append_dense<T>)(preparation, table, row, raw, prepared);
+    (prepared.sparse ? append_sparse<T> : append_dense<T>)(preparation, table, row, work, prepared);
     prepared.end_row();
   }
-  return prepared;
 }
 
-template RowSetOf<float> prepare(const Preparation&, const Table&, std::span<const Index>);
-template RowSetOf<double> prepare(const Preparation&, const Table&, std::span<const Index>);
+template void prepare_into(const Preparation&, const Table&, std::span<const Index>, std::vector<double>&,
+                           RowSetOf<float>&);
+template void prepare_into(const Preparation&, const Table&, std::span<const Index>, std::vector<double>&,
+                           RowSetOf<double>&);
+
+// The step from u to the unit row u / |u| has the derivative (I - u u^T / |u|^2) / |u|.
+void to_raw_slopes(const Preparation& preparation, const Table& table, Index row, std::vector<double>& work,
+                   MatrixView<double> slopes) {
+  const Index columns = slopes.columns;
+  work.assign(2 * columns, 0);
+  const std::span<double> raw(work.data(), columns), u(work.data() + columns, columns);
+  double squares = 0;
+  for_each_non_zero(table, row, [&](Index j, double value) {
+    raw[j] = value;
+    u[j] = bent(value, preparation.knee[j]) * preparation.scale[j];
+    squares += u[j] * u[j];
+  });
+  const bool unit = preparation.kind == Kind::log_unit;
+  require(!unit || squares > 0, "x: row ", row,
+          " has the length 0, where a model of unit rows has no derivative");
+  for (Index k = 0; k < slopes.rows; ++k) {
+    double along = 0;
+    for (Index j = 0; unit && j < columns; ++j) along += slopes(k, j) * u[j] / squares;
+    for (Index j = 0; j < columns; ++j) {
+      const double knee = preparation.knee[j];
+      if (unit) slopes(k, j) = (slopes(k, j) - along * u[j]) / std::sqrt(squares);
+      slopes(k, j) *= knee > 0 ? preparation.scale[j] / (knee + std::abs(raw[j])) : preparation.scale[j];
+    }
+  }
+}
 
 }  // namespace fusefit

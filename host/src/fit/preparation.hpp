@@ -12,8 +12,22 @@ namespace fusefit {
 /// rescue word counts, and ruin a target that depends on a row's sum.
 std::vector<Preparation> candidate_preparations(const Table& table, std::span<const Index> rows);
 
-/// The chosen rows, in their order, as a network reads them.
+/// Replaces `prepared` by the chosen rows, in their order, as a network reads them. It and `work` keep their
+/// memory.
+template <class T>
+void prepare_into(const Preparation& preparation, const Table& table, std::span<const Index> rows,
+                  std::vector<double>& work, RowSetOf<T>& prepared);
+
 template <class T = float>
-RowSetOf<T> prepare(const Preparation& preparation, const Table& table, std::span<const Index> rows);
+RowSetOf<T> prepare(const Preparation& preparation, const Table& table, std::span<const Index> rows) {
+  std::vector<double> work;
+  RowSetOf<T> prepared;
+  prepare_into(preparation, table, rows, work, prepared);
+  return prepared;
+}
+
+/// Turns each row of `slopes`, a gradient by one prepared row, into that by the raw row.
+void to_raw_slopes(const Preparation& preparation, const Table& table, Index row, std::vector<double>& work,
+                   MatrixView<double> slopes);
 
 }  // namespace fusefit

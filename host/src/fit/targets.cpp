@@ -8,17 +8,14 @@
 #include "require.hpp"
 
 namespace fusefit {
-namespace {
 
-/// Targets may be in units whose squares overflow or vanish.
+// Targets may be in units whose squares overflow or vanish.
 Deviation size_of(std::vector<double> sizes) {
   const double largest = *std::max_element(sizes.begin(), sizes.end());
   if (largest == 0) return {};
   for (double& size : sizes) size /= largest;
   return {std::sqrt(mean_square(sizes)) * largest, largest};
 }
-
-}  // namespace
 
 double mean_square(std::span<const double> values) {
   return std::inner_product(values.begin(), values.end(), values.begin(), 0.0) /

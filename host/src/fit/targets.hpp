@@ -32,5 +32,7 @@ Targets encode_like(const Targets& units, MatrixView<const double> y, std::span<
                     Index classes);
 
 double mean_square(std::span<const double> values);
+/// Of one or more residuals, given without their signs.
+Deviation size_of(std::vector<double> sizes);
 
 }  // namespace fusefit

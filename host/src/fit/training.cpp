@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/portable.hpp"
+#include "fit/memory.hpp"
 #include "mlp/cohort.hpp"
 #include "require.hpp"
 
@@ -24,7 +25,9 @@ class RunningMean {
   double mean_ = 0, count_ = 0;
 };
 
-Optimiser optimiser_of(const Lesson& lesson, const Course& course, const FitOptions& options, Index steps) {
+template <class T>
+Optimiser optimiser_of(const LessonOf<T>& lesson, const CourseOf<T>& course, const FitOptions& options,
+                       Index steps) {
   constexpr double sgd_rate = 0.05, sgd_decay = 1e-3, usual_layers = 3;
   Optimiser optimiser = course.optimiser;
   if (options.method == Method::sgd) {
@@ -47,9 +50,10 @@ Optimiser optimiser_of(const Lesson& lesson, const Course& course, const FitOpti
 
 /// Epochs follow one another in one stream of points, so only the very last batch can be short. Where calls
 /// are cut depends on no run, so that each is trained as it would be alone.
+template <class T>
 class Trainer {
  public:
-  Trainer(Context& context, const Lesson& lesson, const Course& course, const FitOptions& options)
+  Trainer(Context& context, const LessonOf<T>& lesson, const CourseOf<T>& course, const FitOptions& options)
       : context_(context),
         lesson_(lesson),
         course_(course),
@@ -61,11 +65,11 @@ class Trainer {
                                 batch_)) {}
 
   std::vector<Training> train_all() {
-    // Runs share a launch as far as the points of one call fit in this.
-    constexpr Index most_values = Index{1} << 27;
     const Index values_a_point =
         std::ssize(lesson_.x.values) / lesson_.x.count * (lesson_.x.sparse ? 4 : 1) + lesson_.y.outputs;
-    const Index together = std::max<Index>(most_values / (call_ * values_a_point), 1);
+    const auto parameters =
+        static_cast<Index>(parameter_count(lesson_.x.columns, options_.hidden, lesson_.y.outputs));
+    const Index together = std::max<Index>(values_together / std::max(call_ * values_a_point, parameters), 1);
     progress_ = {"training", 0, steps_ * kernels::ceil_div(options_.runs, together), 0,
                  course_.function_deviation};
     for (Index first = 0; first < options_.runs && !progress_.cancel; first += together) {
@@ -119,7 +123,7 @@ class Trainer {
   /// One slot's points after another's.
   void draw(std::span<const Index> slots, Index first, Index count) {
     for (std::size_t slot = 0; slot < slots.size(); ++slot) {
-      Batches& drawn = slot == 0 ? batches_ : more_;
+      BatchesOf<T>& drawn = slot == 0 ? batches_ : more_;
       drawn.inputs.clear();
       drawn.targets.clear();
       course_.draw(first + slots[slot], count, drawn);
@@ -148,19 +152,17 @@ class Trainer {
   }
 
   std::optional<Stop> reason_to_stop(Index done, bool stale, const Watch& watch) const {
-    constexpr double close_enough = 0.25;
     if (done == points_) return options_.epochs ? Stop::epochs : Stop::step_cap;
     if (progress_.cancel) return Stop::cancelled;
     if (stale) return Stop::patience;
-    if (!options_.epochs && course_.function_deviation &&
-        std::sqrt(watch.loss.value()) * unit_ <= close_enough * *course_.function_deviation) {
+    if (!options_.epochs && course_.goal && std::sqrt(watch.loss.value()) * unit_ <= *course_.goal) {
       return Stop::deviation;
     }
     return std::nullopt;
   }
 
   Validation validation() const {
-    const Batches& rows = lesson_.validation;
+    const BatchesOf<T>& rows = lesson_.validation;
     return {
         rows.inputs.view(), {rows.targets.data(), rows.inputs.count, lesson_.y.outputs}, *options_.patience};
   }
@@ -172,12 +174,12 @@ class Trainer {
   }
 
   Context& context_;
-  const Lesson& lesson_;
-  const Course& course_;
+  const LessonOf<T>& lesson_;
+  const CourseOf<T>& course_;
   const FitOptions& options_;
   Index points_, batch_, steps_, call_;
   double unit_ = lesson_.y.unit();
-  Batches batches_{lesson_.x.empty_like()}, more_{lesson_.x.empty_like()};
+  BatchesOf<T> batches_{lesson_.x.empty_like()}, more_{lesson_.x.empty_like()};
   Progress progress_;
   std::vector<Training> results_;
 };
@@ -200,18 +202,20 @@ std::vector<Random> streams_of_runs(const FitOptions& options, Random::Use use) 
   return streams;
 }
 
-std::vector<Training> train_runs(Context& context, const Lesson& lesson, const Course& course,
+template <class T>
+std::vector<Training> train_runs(Context& context, const LessonOf<T>& lesson, const CourseOf<T>& course,
                                  const FitOptions& options) {
-  return Trainer(context, lesson, course, options).train_all();
+  return Trainer<T>(context, lesson, course, options).train_all();
 }
 
-std::vector<Training> train_on_data(Context& context, const Lesson& lesson, const FitOptions& options) {
+template <class T>
+std::vector<Training> train_on_data(Context& context, const LessonOf<T>& lesson, const FitOptions& options) {
   constexpr Index epochs = 100, fewest_steps = 500, most_steps = 60'000;
-  const RowSet& x = lesson.x;
+  const RowSetOf<T>& x = lesson.x;
   const Targets& y = lesson.y;
   std::vector<Random> streams = streams_of_runs(options, Random::Use::order);
   std::vector<std::vector<Index>> orders(options.runs);
-  const auto draw = [&](Index run, Index count, Batches& batches) {
+  const auto draw = [&](Index run, Index count, BatchesOf<T>& batches) {
     std::vector<Index>& order = orders[run];
     for (Index i = 0; i < count; ++i) {
       if (order.empty()) order = streams[run].permutation(x.count);
@@ -223,15 +227,22 @@ std::vector<Training> train_on_data(Context& context, const Lesson& lesson, cons
   };
   const Index points = std::clamp(epochs * x.count, fewest_steps * 64, std::max(most_steps * 64, x.count));
   const Optimiser optimiser{.rate = x.sparse ? 3e-3 : 1e-2, .decay = 0.3};
-  return train_runs(context, lesson, {optimiser, points, draw}, options);
+  return train_runs<T>(context, lesson, {optimiser, points, draw}, options);
 }
 
-std::vector<double> residuals(Context& context, const Mlp& network, const RowSet& x,
+template std::vector<Training> train_runs(Context&, const LessonOf<float>&, const CourseOf<float>&,
+                                          const FitOptions&);
+template std::vector<Training> train_runs(Context&, const LessonOf<double>&, const CourseOf<double>&,
+                                          const FitOptions&);
+template std::vector<Training> train_on_data(Context&, const LessonOf<float>&, const FitOptions&);
+template std::vector<Training> train_on_data(Context&, const LessonOf<double>&, const FitOptions&);
+
+std::vector<double> residuals(Context& context, const Mlp& network, const Table& x,
                               std::span<const double> wanted) {
   DeviceMlp resident(context, network);
   resident.set_precision(fits_f32(network) ? Precision::f32 : Precision::f64);
   std::vector<double> differences(wanted.size());
-  forward(context, resident, x.view(), {differences.data(), x.count, network.layers.back().outputs});
+  forward(context, resident, x, {differences.data(), row_count(x), network.layers.back().outputs});
   std::transform(wanted.begin(), wanted.end(), differences.begin(), differences.begin(), std::minus<>());
   return differences;
 }

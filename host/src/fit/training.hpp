@@ -15,17 +15,21 @@ namespace fusefit {
 inline constexpr Index points_a_call = 3200;
 
 /// Points with their targets, for a run of consecutive steps.
-struct Batches {
-  RowSet inputs;
-  std::vector<float> targets;
+template <class T>
+struct BatchesOf {
+  RowSetOf<T> inputs;
+  std::vector<T> targets;
 };
 
-struct Course {
+template <class T>
+struct CourseOf {
   Optimiser optimiser;  ///< the options may change it, and its schedule is stretched over the course
   Index points;         ///< in all, unless the options give epochs
   /// Fills the empty batches with a run's next `count` points.
-  std::function<void(Index run, Index count, Batches& batches)> draw;
-  std::optional<double> function_deviation = {};  ///< in the targets' units; training may stop on reaching it
+  std::function<void(Index run, Index count, BatchesOf<T>& batches)> draw;
+  // Both are RMS errors in the targets' units.
+  std::optional<double> function_deviation = {};  ///< shown with the progress
+  std::optional<double> goal = {};  ///< training stops on reaching it, unless the options give epochs
 
   /// An epoch draws as many points as there are rows.
   Index length(Index rows, const FitOptions& options) const {
@@ -34,11 +38,17 @@ struct Course {
 };
 
 /// Prepared rows with their targets.
-struct Lesson {
-  const RowSet& x;
+template <class T>
+struct LessonOf {
+  const RowSetOf<T>& x;
   const Targets& y;
-  Batches validation;  ///< no rows unless training is to stop early
+  BatchesOf<T> validation;  ///< no rows unless training is to stop early
 };
+
+// The Gaussian function's kernels are f32, and so are the points that NN-Tt draws from data.
+using Batches = BatchesOf<float>;
+using Course = CourseOf<float>;
+using Lesson = LessonOf<float>;
 
 struct Training {
   Mlp network;
@@ -53,14 +63,16 @@ Mlp start_of_run(Index inputs, Index outputs, const FitOptions& options, Index r
 std::vector<Random> streams_of_runs(const FitOptions& options, Random::Use use);
 
 /// One for each of the options' runs, or for those that had begun when the caller cancelled.
-std::vector<Training> train_runs(Context& context, const Lesson& lesson, const Course& course,
+template <class T>
+std::vector<Training> train_runs(Context& context, const LessonOf<T>& lesson, const CourseOf<T>& course,
                                  const FitOptions& options);
 
 /// Trains on the rows themselves, shuffled anew for each epoch.
-std::vector<Training> train_on_data(Context& context, const Lesson& lesson, const FitOptions& options);
+template <class T>
+std::vector<Training> train_on_data(Context& context, const LessonOf<T>& lesson, const FitOptions& options);
 
 /// wanted - network(x), rows x outputs, in f32 or better.
-std::vector<double> residuals(Context& context, const Mlp& network, const RowSet& x,
+std::vector<double> residuals(Context& context, const Mlp& network, const Table& x,
                               std::span<const double> wanted);
 
 /// Tells the caller's callback, if any, of a phase that has no steps. Throws if that cancels.

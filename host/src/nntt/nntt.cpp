@@ -56,6 +56,7 @@ NnTt train_nntt(Context& context, const Lesson& lesson, const RowSet& test, cons
   };
   // Outputs weigh alike, as in the loss that this is compared with, whatever their units.
   course.function_deviation = std::sqrt(fit.error) * y.unit();
+  course.goal = *course.function_deviation / 4;
   NnTt result{train_runs(context, lesson, course, options)};
 
   GaussianFunction smooth(backend, function.centres, fit.profile, fit.weights);
@@ -65,7 +66,7 @@ NnTt train_nntt(Context& context, const Lesson& lesson, const RowSet& test, cons
   };
   const std::vector<double> values = values_at(x);
   for (const Training& run : result.runs) {
-    deviations.network = y.deviation(residuals(context, run.network, x, values));
+    deviations.network = y.deviation(residuals(context, run.network, x.view(), values));
     result.deviations.push_back(deviations);
   }
   if (test.count > 0) result.test_values = values_at(test);

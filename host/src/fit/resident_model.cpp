@@ -1,0 +1,78 @@
+#include "fit/resident_model.hpp"
+
+#include "fit/predict.hpp"
+#include "fit/preparation.hpp"
+#include "require.hpp"
+
+namespace fusefit {
+namespace {
+
+/// Turns one row's derivatives of the class scores into those of their softmax, p_k (d_k - sum of p d).
+void through_softmax(std::span<const double> probabilities, MatrixView<double> jacobian) {
+  for (Index j = 0; j < jacobian.columns; ++j) {
+    double mean = 0;
+    for (Index k = 0; k < jacobian.rows; ++k) mean += probabilities[k] * jacobian(k, j);
+    for (Index k = 0; k < jacobian.rows; ++k) jacobian(k, j) = probabilities[k] * (jacobian(k, j) - mean);
+  }
+}
+
+}  // namespace
+
+ResidentModel::ResidentModel(Context& context, const Model& model, Precision precision)
+    : context_(context), units_{model.kind, model.task,          model.preparation,
+                                {},         model.output_offset, model.output_scale} {
+  if (precision == Precision::f64) prepared_.emplace<RowSetOf<double>>();
+  if (!model.features) {
+    network_.emplace(context, model.network).set_precision(precision);
+    return;
+  }
+  const Layer& layer = model.network.layers.front();
+  ridge::check_features(*model.features);
+  check_mlp(model.network);
+  require(model.features->kind == FeatureKind::gaussian || model.features->kind == FeatureKind::polynomial,
+          "model: its features must be Gaussian or polynomial; as_network() makes a network of others");
+  require(model.network.layers.size() == 1 && layer.activation == Activation::identity &&
+              layer.inputs == model.features->count,
+          "model: with features, its network must be one linear layer that reads them");
+  features_.emplace(context.backend(), *model.features, layer,
+                    precision == Precision::f64 ? Element::f64 : Element::f32);
+}
+
+Index ResidentModel::rows_a_call(bool with_jacobians) const {
+  constexpr Index values_a_call = Index{1} << 22;
+  if (with_jacobians) return std::clamp<Index>(values_a_call / (inputs() * outputs()), 1, 8192);
+  // A call reads all of the first layer, which takes many sparse rows to pay for.
+  if (units_.preparation.kind != Preparation::Kind::standardise)
+    return std::clamp<Index>(values_a_call / outputs(), 1024, 65536);
+  return std::clamp<Index>(values_a_call / std::max(inputs(), outputs()), 256, 8192);
+}
+
+void ResidentModel::evaluate(const Table& x, std::span<const Index> rows, std::span<double> values,
+                             std::span<double> jacobians) {
+  const Index count = std::ssize(rows), size = outputs() * inputs();
+  const Table prepared = std::visit(
+      [&](auto& set) {
+        prepare_into(units_.preparation, x, rows, work_, set);
+        return set.view();
+      },
+      prepared_);
+  if (features_) {
+    features_->evaluate(prepared, values, jacobians);
+  } else {
+    forward(context_, *network_, prepared, {values.data(), count, outputs()});
+    if (!jacobians.empty()) jacobian(context_, *network_, prepared, {jacobians.data(), count, size});
+  }
+  outputs_to_predictions(units_, rows, values);
+  for (Index i = 0; i < count && !jacobians.empty(); ++i) {
+    const MatrixView<double> slopes{&jacobians[i * size], outputs(), inputs()};
+    to_raw_slopes(units_.preparation, x, rows[i], work_, slopes);
+    for (Index at = 0; at < size; ++at) {
+      slopes.data[at] *= units_.output_scale[at / inputs()];
+      if (!std::isfinite(slopes.data[at]))
+        fail(ErrorCode::numerical, "a derivative at row ", rows[i], " is ", slopes.data[at]);
+    }
+    if (units_.task == Task::classification) through_softmax(values.subspan(i * outputs()), slopes);
+  }
+}
+
+}  // namespace fusefit
