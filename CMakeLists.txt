@@ -36,6 +36,7 @@ if(FUSEFIT_CUDA)
 endif()
 
 include(library)
+include(mpi)
 add_subdirectory(kernels)
 add_subdirectory(host)
 if(FUSEFIT_TOOLS)

@@ -34,3 +34,10 @@ target_link_libraries(bench_deviation PRIVATE fusefit_bench_harness Random123)
 
 add_executable(bench_job jobs/main.cpp jobs/networks.cpp jobs/pairs.cpp jobs/solves.cpp)
 target_link_libraries(bench_job PRIVATE fusefit_bench_machine)
+
+if(FUSEFIT_MPI)
+  add_executable(bench_ranks ranks_bench.cpp)
+  target_include_directories(bench_ranks PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_compile_options(bench_ranks PRIVATE -O1)
+  target_link_libraries(bench_ranks PRIVATE fusefit::mpi)
+endif()

@@ -5,7 +5,7 @@ include(CMakePackageConfigHelpers)
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set(cmake_folder ${CMAKE_INSTALL_LIBDIR}/cmake/fusefit)
 
-install(TARGETS fusefit EXPORT fusefit
+install(TARGETS fusefit fusefit_mpi EXPORT fusefit
         LIBRARY COMPONENT runtime NAMELINK_COMPONENT development
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 set_property(TARGET fusefit APPEND PROPERTY INSTALL_RPATH $ORIGIN/fusefit)
@@ -26,10 +26,11 @@ if(FUSEFIT_TOOLS)
 endif()
 
 install(DIRECTORY host/include/ host/io/include/ TYPE INCLUDE COMPONENT development)
-install(EXPORT fusefit NAMESPACE fusefit:: FILE fusefit-config.cmake DESTINATION ${cmake_folder}
+install(EXPORT fusefit NAMESPACE fusefit:: FILE fusefit-targets.cmake DESTINATION ${cmake_folder}
         COMPONENT development)
 write_basic_package_version_file(fusefit-config-version.cmake COMPATIBILITY SameMinorVersion)
-install(FILES ${PROJECT_BINARY_DIR}/fusefit-config-version.cmake DESTINATION ${cmake_folder} COMPONENT development)
+install(FILES ${CMAKE_CURRENT_LIST_DIR}/fusefit-config.cmake ${PROJECT_BINARY_DIR}/fusefit-config-version.cmake
+        DESTINATION ${cmake_folder} COMPONENT development)
 
 file(RELATIVE_PATH lib_to_include ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(${CMAKE_CURRENT_LIST_DIR}/fusefit.pc.in fusefit.pc @ONLY)

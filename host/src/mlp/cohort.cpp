@@ -24,18 +24,21 @@ MatrixView<const double> Cohort::train(const Points& inputs, const InputView& ta
   return losses;
 }
 
-bool Cohort::validate(Index slot, const Validation& validation, const Objective& objective,
-                      ValidationRecord& record) {
-  double loss = 0;
+double Cohort::loss(Index slot, const Validation& validation, const Objective& objective) {
+  double found = 0;
   backward(context_, networks_, validation.inputs, validation.targets,
            {objective.loss, objective.huber_delta, validation.row_weights},
-           {.parameters = false, .loss = {&loss, 1, 1}, .member = slot});
+           {.parameters = false, .loss = {&found, 1, 1}, .member = slot});
+  return found;
+}
+
+bool Cohort::record(Index slot, double loss, Index patience, ValidationRecord& record) {
   record.losses.push_back(loss);
   if (std::isfinite(loss) && (record.best_epoch == 0 || loss < record.losses[record.best_epoch - 1])) {
     record.best_epoch = std::ssize(record.losses);
     record.best = networks_.snapshot(slot).network;
   }
-  return std::ssize(record.losses) - record.best_epoch >= validation.patience;
+  return std::ssize(record.losses) - record.best_epoch >= patience;
 }
 
 TrainingState Cohort::retire(Index slot) {

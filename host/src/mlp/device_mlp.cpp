@@ -55,16 +55,9 @@ LayerViews layer_views(const MlpShape& shape, DevicePtr<Any> packed, Index layer
       shape.biased[l] ? view(shape.bias_offset(l), 1, shape.width[l + 1], shape.stride(l), 1) : OutputView()};
 }
 
-AdamState read_optimiser(const DeviceMlp::State& state, Index member) {
-  state.check_member(member);
-  AdamState found;
-  state.backend.download(&found, state.optimisers.data() + member, sizeof found);
-  return found;
-}
-
 /// Without the moments.
 TrainingState read_network(DeviceMlp::State& state, Index member) {
-  const AdamState optimiser = read_optimiser(state, member);
+  const AdamState optimiser = state.optimiser(member);
   const Index size = state.shape.size();
   TrainingState found{
       unpack_parameters(state.shape, state.parameters.download(state.kept, member * size, size)), optimiser,
@@ -164,8 +157,21 @@ void DeviceMlp::State::check_member(Index member) const {
   require(member >= 0 && member < members, "member: ", member, " is not within 0 to ", members - 1);
 }
 
+AdamState DeviceMlp::State::optimiser(Index member) const {
+  check_member(member);
+  AdamState found;
+  backend.download(&found, optimisers.data() + member, sizeof found);
+  return found;
+}
+
+void DeviceMlp::State::mark_diverged(Index member) {
+  AdamState next = optimiser(member);
+  if (next.diverged_at == 0) next.diverged_at = next.step;
+  backend.upload(optimisers.data() + member, &next, sizeof next);
+}
+
 void DeviceMlp::State::remove_member(Index member) {
-  const AdamState last = read_optimiser(*this, members - 1);
+  const AdamState last = optimiser(members - 1);
   if (member == --members) return;
   backend.upload(optimisers.data() + member, &last, sizeof last);
   keep_in(kept);
@@ -248,7 +254,7 @@ void DeviceMlp::upload(const Mlp& network, Index member) {
 
 void DeviceMlp::set_optimiser(const Optimiser& optimiser, Index member) {
   check_optimiser(optimiser);
-  AdamState next = read_optimiser(*state_, member);
+  AdamState next = state_->optimiser(member);
   require(next.step == 0 || next.method == optimiser.method,
           "optimiser: its method cannot change after the first step");
   static_cast<Optimiser&>(next) = optimiser;

@@ -18,6 +18,11 @@ inline Element operands_of(Precision precision, Element a, Element b) {
   return a == b ? a : a == Element::f64 || b == Element::f64 ? Element::f64 : Element::f32;
 }
 
+inline Precision precision_of(Element operands) {
+  constexpr Precision by_element[] = {Precision::f64, Precision::f32, Precision::bf16, Precision::f16};
+  return by_element[static_cast<int>(operands)];
+}
+
 /// An array with a place in f32 and one in f64. Each is made, as zeros, on first use, and then never moves.
 class RealArray {
  public:
@@ -70,6 +75,10 @@ struct DeviceMlp::State {
   kernels::DevicePtr<Any> last_gradient();
   kernels::DevicePtr<std::byte> scratch(const ScratchSize::Work& work);
   void check_member(Index member) const;
+  /// It waits.
+  kernels::AdamState optimiser(Index member) const;
+  /// At the step that it took last, unless it had diverged before.
+  void mark_diverged(Index member);
   /// The last member takes its place.
   void remove_member(Index member);
 

@@ -2,53 +2,64 @@
 #include <algorithm>
 
 #include "pairs/pair_input.hpp"
+#include "pairs/reductions.hpp"
 #include "trace.hpp"
 #include "views.hpp"
 
 namespace fusefit {
 namespace {
 
-using kernels::Match;
-using kernels::PairGoal;
-
-/// A percentile of one direction's nearest distances. `pair` is at the rank, or the next above it.
-struct Percentile {
-  ExtremePair pair;  ///< with a squared distance
-  double below = 0;  ///< the squared distance at the next rank down
-  double share = 1;  ///< of the way from `below` to the pair's
-};
-
-/// `found` is one set's; `origin` is where the other set starts.
-Percentile percentile_of(std::span<const Match> found, Index origin, double percentile) {
-  const double place = percentile / 100 * static_cast<double>(found.size() - 1);
-  const auto rank = static_cast<Index>(std::ceil(place));
+ExtremePair percentile_of(std::span<const Match> found, double percentile, const PairUnits& units) {
   std::vector<double> squares(found.size());
   std::ranges::transform(found, squares.begin(), &Match::score);
-  const auto at_rank = squares.begin() + rank;
-  std::ranges::nth_element(squares, at_rank);
-  const auto row = std::ranges::find(found, *at_rank, &Match::score);
-  return {{*at_rank, row - found.begin(), row->index - origin},
-          rank > 0 ? *std::max_element(squares.begin(), at_rank) : 0,
-          1 - (static_cast<double>(rank) - place)};
+  const auto square_at = [&](Index rank) {
+    std::ranges::nth_element(squares, squares.begin() + rank);
+    return squares[rank];
+  };
+  return fusefit::percentile_of(std::ssize(found), percentile, units, square_at, [&](double square) {
+    const auto row = std::ranges::find(found, square, &Match::score);
+    return ExtremePair{square, row - found.begin(), row->index};
+  });
 }
 
 }  // namespace
 
+void keep_extreme(ExtremePair& best, const ExtremePair& candidate) {
+  const auto rank = [](const ExtremePair& pair) { return std::tuple(-pair.value, pair.first, pair.second); };
+  if (candidate.first >= 0 && (best.first < 0 || rank(candidate) < rank(best))) best = candidate;
+}
+
+ExtremePair extreme_of(std::span<const Match> found, Index first_row, Index first_point) {
+  ExtremePair best;
+  for (Index i = 0; i < std::ssize(found); ++i) {
+    const Index row = first_row + i, point = first_point + found[i].index;
+    if (found[i].index >= 0)
+      keep_extreme(best, {-found[i].score, std::min(row, point), std::max(row, point)});
+  }
+  return best;
+}
+
+PairProblem nearest_problem(const NearestOptions& options) {
+  require(options.count >= 1 && options.count <= NearestOptions::max_count, "count: ", options.count,
+          " is not within 1 to ", NearestOptions::max_count);
+  return {PairGoal::nearest, options.count, options.skip};
+}
+
+Neighbours neighbours_of(std::span<const Match> found, const PairUnits& units) {
+  Neighbours neighbours{std::vector<Index>(found.size()), std::vector<double>(found.size())};
+  for (std::size_t at = 0; at < found.size(); ++at) {
+    neighbours.indices[at] = found[at].index;
+    neighbours.distances[at] = units.distance(found[at].score);
+  }
+  return neighbours;
+}
+
 Neighbours nearest(Context& context, const PointSets& queries, const PointSets& points,
                    const NearestOptions& options) {
   const kernels::TraceRange range("fusefit::nearest");
-  require(options.count >= 1 && options.count <= NearestOptions::max_count, "count: ", options.count,
-          " is not within 1 to ", NearestOptions::max_count);
+  const PairProblem problem = nearest_problem(options);
   PairInput input(context, {"queries", queries, true}, {"points", points});
-  const std::vector<Match> found = input.reduce({PairGoal::nearest, options.count, options.skip});
-  Neighbours neighbours{std::vector<Index>(found.size()), std::vector<double>(found.size())};
-  for (Index set = 0, at = 0; set < input.sets.count(); ++set) {
-    for (; at < queries.offsets[set + 1] * options.count; ++at) {
-      neighbours.indices[at] = std::max<Index>(found[at].index - points.offsets[set], -1);
-      neighbours.distances[at] = input.distance(found[at].score);
-    }
-  }
-  return neighbours;
+  return neighbours_of(input.reduce(problem), input.units);
 }
 
 Neighbours nearest(Context& context, const Points& queries, const Points& points,
@@ -56,37 +67,51 @@ Neighbours nearest(Context& context, const Points& queries, const Points& points
   return nearest(context, OneSet(queries), OneSet(points), options);
 }
 
+void check(const HausdorffOptions& options) {
+  require(options.percentile >= 0 && options.percentile <= 100, "percentile: ", options.percentile,
+          " is not within 0 to 100");
+}
+
+ExtremePair farthest_row(std::span<const Match> found, bool reversed, Index first_row) {
+  ExtremePair best;
+  for (Index i = 0; i < std::ssize(found); ++i) {
+    keep_extreme(best, oriented({found[i].score, first_row + i, found[i].index}, reversed));
+  }
+  return best;
+}
+
+ExtremePair percentile_of(Index count, double percentile, const PairUnits& units,
+                          const std::function<double(Index)>& square_at,
+                          const std::function<ExtremePair(double)>& first_with) {
+  const double place = percentile / 100 * static_cast<double>(count - 1);
+  const auto rank = static_cast<Index>(std::ceil(place));
+  const double below = rank > 0 ? square_at(rank - 1) : 0;
+  ExtremePair pair = first_with(square_at(rank));
+  pair.value =
+      std::lerp(units.distance(below), units.distance(pair.value), 1 - (static_cast<double>(rank) - place));
+  return pair;
+}
+
 std::vector<ExtremePair> hausdorff(Context& context, const PointSets& a, const PointSets& b,
                                    const HausdorffOptions& options) {
   const kernels::TraceRange range("fusefit::hausdorff");
-  require(options.percentile >= 0 && options.percentile <= 100, "percentile: ", options.percentile,
-          " is not within 0 to 100");
+  check(options);
   PairInput input(context, {"a", a}, {"b", b});
   const bool largest = options.percentile == 100;
   std::vector<ExtremePair> extremes(input.sets.count());
   for (const bool reversed : {false, true}) {
     if (reversed && options.directed) break;
-    const std::vector<Match> found =
-        input.reduce({largest ? PairGoal::hausdorff : PairGoal::nearest}, reversed);
-    const std::span<const Index> from = reversed ? b.offsets : a.offsets,
-                                 to = reversed ? a.offsets : b.offsets;
-    const auto offer = [&](Index set, ExtremePair pair) {
-      if (reversed) std::swap(pair.first, pair.second);
-      keep_extreme(extremes[set], pair);
-    };
+    if (reversed) input.swap_sides();
+    const std::vector<Match> found = input.reduce({largest ? PairGoal::hausdorff : PairGoal::nearest});
     for (Index set = 0; set < input.sets.count(); ++set) {
-      const auto own = std::span(found).subspan(from[set], from[set + 1] - from[set]);
-      if (largest) {
-        for (Index i = 0; i < std::ssize(own); ++i) offer(set, {own[i].score, i, own[i].index - to[set]});
-      } else {
-        auto [pair, below, share] = percentile_of(own, to[set], options.percentile);
-        pair.value = std::lerp(input.distance(below), input.distance(pair.value), share);
-        offer(set, pair);
-      }
+      const auto own = std::span(found).subspan(input.sets.rows[set], input.sets.rows_in(set));
+      keep_extreme(extremes[set],
+                   largest ? farthest_row(own, reversed)
+                           : oriented(percentile_of(own, options.percentile, input.units), reversed));
     }
   }
   if (largest) {
-    for (ExtremePair& extreme : extremes) extreme.value = input.distance(extreme.value);
+    for (ExtremePair& extreme : extremes) extreme.value = input.units.distance(extreme.value);
   }
   return extremes;
 }
@@ -95,13 +120,17 @@ ExtremePair hausdorff(Context& context, const Points& a, const Points& b, const 
   return hausdorff(context, OneSet(a), OneSet(b), options)[0];
 }
 
+ExtremePair diameter_of(const ExtremePair& found, Index count, const PairUnits& units) {
+  if (found.first < 0 && count > 1) return {0, 0, 1};
+  return {units.distance(found.value), found.first, found.second};
+}
+
 std::vector<ExtremePair> diameter(Context& context, const PointSets& x) {
   const kernels::TraceRange range("fusefit::diameter");
   PairInput input(context, {"x", x});
-  std::vector<ExtremePair> extremes = extremes_of(input.reduce({PairGoal::diameter}), input.sets);
+  std::vector<ExtremePair> extremes = input.extremes({PairGoal::diameter});
   for (Index set = 0; set < input.sets.count(); ++set) {
-    extremes[set].value = input.distance(extremes[set].value);
-    if (extremes[set].first < 0 && input.sets.rows_in(set) > 1) extremes[set] = {0, 0, 1};
+    extremes[set] = diameter_of(extremes[set], input.sets.rows_in(set), input.units);
   }
   return extremes;
 }
@@ -114,13 +143,13 @@ void distance_matrix(Context& context, const PointSets& a, const PointSets& b, c
   Index widest = 0;
   for (Index set = 0; set < input.sets.count(); ++set) widest = std::max(widest, input.sets.points_in(set));
   check_view("out", InputView(out));
-  require(out.rows == input.rows.count && out.columns == widest, "out: it is ", out.rows, " x ", out.columns,
-          ", and the distances are ", input.rows.count, " x ", widest);
+  require(out.rows == input.rows.points.count && out.columns == widest, "out: it is ", out.rows, " x ",
+          out.columns, ", and the distances are ", input.rows.points.count, " x ", widest);
   if (out.rows == 0) return;
   OutputStage stage(input.backend);
   input.backend.distance_matrix(
-      {kernels::as<double>(input.rows), kernels::as<double>(input.points), input.sets,
-       std::ldexp(1.0, -input.shift),
+      {kernels::as<double>(input.rows.points), kernels::as<double>(input.points.points), input.sets,
+       std::ldexp(1.0, -input.units.shift),
        stage.place(out, out.element == Element::f64 ? Element::f64 : Element::f32)});
   stage.deliver(out);
   input.backend.synchronize();

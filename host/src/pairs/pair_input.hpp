@@ -1,10 +1,7 @@
-// Checks the arguments of a pair reduction, brings them to the device, and runs it.
+// Checks the arguments of a pair reduction on one process, and brings them to the device.
 #pragma once
 
-#include <optional>
-
-#include "fusefit/pairs.hpp"
-#include "staging.hpp"
+#include "pairs/operands.hpp"
 
 namespace fusefit {
 
@@ -19,70 +16,43 @@ class OneSet {
   Index offsets_[2];
 };
 
-/// Finite numbers on the device. Where their squares could leave the range of f64, they are scaled.
-class PlacedPoints {
- public:
-  PlacedPoints(Backend& backend, const char* name, const Points& points, Element element);
-
-  /// From here on the device holds the numbers times 2^shift.
-  void rescale(int shift);
-
-  kernels::AnyRows rows;
-  double magnitude = 0;
-
- private:
-  Backend& backend_;
-  Points points_;
-  InputStage stage_;
-  std::vector<double> scaled_;
-  std::optional<HostPoints> original_;
-};
-
-/// The operands of a reduction: rows, points, and perhaps the points' values.
 class PairInput {
  public:
-  /// A side of the pairs, with the name of its argument.
-  struct Side {
+  /// A batch, with the name of its argument.
+  struct Argument {
     const char* name;
     PointSets sets;
     bool may_be_empty = false;
   };
 
   /// One batch against itself.
-  PairInput(Context& context, const Side& both) : PairInput(context, both, both) {}
-  PairInput(Context& context, const Side& row_side, const Side& point_side, Element least = Element::f32);
+  PairInput(Context& context, const Argument& both) : PairInput(context, both, both) {}
+  PairInput(Context& context, const Argument& row_sets, const Argument& point_sets,
+            Element least = Element::f32);
   PairInput(const PairInput&) = delete;
   PairInput& operator=(const PairInput&) = delete;
 
+  /// Of the points, and so of the rows if those are the points.
   void add_values(const InputView& y);
+  void swap_sides();
 
-  /// Runs `problem` on the operands; its own values, if it has any, replace theirs. The bars carry over from
-  /// one call to the next. `reversed` exchanges rows and points.
-  std::vector<kernels::Match> reduce(kernels::PairProblem problem, bool reversed = false);
-  std::vector<double> bars() const { return bars_.download(); }
-
-  /// In the caller's units, from a square in the device's.
-  double distance(double square) const;
-  double rise(double square) const;
-  double slope(double square, double order) const;
+  /// The bars carry over from one call to the next.
+  std::vector<Match> reduce(const PairProblem& problem) { return reduce(problem, points); }
+  std::vector<Match> reduce(const PairProblem& problem, const PairSide& other_points) {
+    return reduce_pairs(backend, problem, rows, other_points, sets, units, bars);
+  }
+  /// Of a triangular reduction: the largest negated score in each set, with its pair.
+  std::vector<ExtremePair> extremes(const PairProblem& problem);
 
   Backend& backend;
   kernels::PairSets sets;
-  kernels::AnyRows rows, points;
-  kernels::Matrix<const double> values = {};
-  int shift = 0, value_shift = 0;  ///< the powers of two that coordinates and values were multiplied by
+  PairSide rows, points;
+  PairUnits units;
+  std::vector<double> bars;
 
  private:
   const char* point_name_;
   std::optional<PlacedPoints> rows_, points_, values_;
-  double magnitude_ = 0;
-  Buffer<double> bars_;
 };
-
-/// Keeps the larger value, and of equal ones the lower pair.
-void keep_extreme(ExtremePair& best, const ExtremePair& candidate);
-
-/// The largest negated score in each set of a triangular reduction, with its pair in rising order.
-std::vector<ExtremePair> extremes_of(const std::vector<kernels::Match>& lists, const kernels::PairSets& sets);
 
 }  // namespace fusefit

@@ -56,9 +56,12 @@ class RidgeAccumulator::Sums {
             "state: a Gram matrix cannot join an accumulator on the QR route");
     if (other.rows == 0) return;
     if (!std::exchange(started_, true) && options_.intercept) problem_.set_shift(other.shift);
-    rows_ = rows() + other.rows;
+    const Index own_rows = rows();
+    rows_ = own_rows + other.rows;
     weighted_ = true;
     DeviceMatrix theirs(backend_, shifted(other), Element::f64);
+    if (own_rows == 0 && route_ == other.route) return copy(backend_, theirs.view(), matrix_.view());
+    if (own_rows == 0 && route_ == Route::qr) return move_to(std::move(theirs));
     if (route_ == Route::qr && other.route == Route::qr)
       return backend_.qr_update({matrix_.doubles(), theirs.doubles()});
     if (route_ == Route::qr) move_to(gram_of(matrix_));

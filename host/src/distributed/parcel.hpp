@@ -1,0 +1,24 @@
+// Points and their values on the way from one rank's device to another's.
+#pragma once
+
+#include "distributed/message.hpp"
+#include "pairs/operands.hpp"
+
+namespace fusefit::distributed {
+
+Message pack_side(Backend& backend, const PairSide& side);
+
+/// What another rank packed, on this rank's device.
+class Parcel {
+ public:
+  /// Frees the message.
+  Parcel(Backend& backend, Message&& message);
+
+  const PairSide& side() const { return side_; }
+
+ private:
+  Buffer<std::byte> bytes_;
+  PairSide side_;
+};
+
+}  // namespace fusefit::distributed

@@ -1,0 +1,34 @@
+#include "mlp/batch_source.hpp"
+
+#include "mlp/arguments.hpp"
+
+namespace fusefit {
+
+BatchSource::BatchSource(Backend& backend, const RowBatch& all, Index outputs)
+    : objective_(all.objective),
+      inputs_(backend, "inputs", all.inputs),
+      targets_(backend, "targets", all.targets),
+      weights_(backend, "row_weights", objective_.row_weights),
+      directions_(backend, "directions", objective_.directions),
+      slopes_(backend, "slopes", objective_.slopes) {
+  if (are_classes(all.targets, objective_.loss)) checked_classes(targets_.on_host(), outputs);
+}
+
+template <class Take>
+RowBatch BatchSource::take_from_each(const Take& take) {
+  Objective objective = objective_;
+  objective.row_weights = take(weights_).values;
+  objective.directions = take(directions_).values;
+  objective.slopes = take(slopes_).values;
+  return {take(inputs_), take(targets_).values, objective};
+}
+
+RowBatch BatchSource::slice(Index first, Index count) {
+  return take_from_each([&](const RowSource& source) { return source.slice(first, count); });
+}
+
+RowBatch BatchSource::gather(std::span<const Index> rows) {
+  return take_from_each([&](RowSource& source) { return source.gather(rows); });
+}
+
+}  // namespace fusefit
