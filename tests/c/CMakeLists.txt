@@ -1,0 +1,6 @@
+add_executable(c_api_test c_api_test.cpp)
+target_include_directories(c_api_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+fusefit_compile_quickly(c_api_test O0)
+target_link_libraries(c_api_test PRIVATE fusefit GTest::gmock GTest::gtest_main)
+add_test(NAME c_api_test COMMAND c_api_test)
+set_tests_properties(c_api_test PROPERTIES LABELS native)
