@@ -4,6 +4,7 @@
 #include <random>
 
 #include "fusefit/io/output.hpp"
+#include "fusefit/io/points.hpp"
 #include "reading.hpp"
 
 namespace fusefit::test {
@@ -69,6 +70,19 @@ TEST_F(LargeFiles, GiveEveryBitInEveryFormat) {
   expect_whole(file(arff, "$,$,$,@\n"));
   expect_whole(file(arff, "{3 @, 0 $, 1 $, 2 $}\n"));
   expect_whole(npy("<f8", "(20000, 3)", x), {.labels = put("y", file("", "@\n"))});
+}
+
+TEST_F(LargeFiles, FloatsAreViewedInPlaceOnceTheyAreKnownToBeFinite) {
+  std::vector<float> narrow(x.begin(), x.end());
+  const auto points = [&] {
+    return io::read_points({put("x", npy("<f4", "(20000, 3)", narrow, true))}).sets.at(0);
+  };
+  const io::Matrix mapped = points();
+  EXPECT_THAT(mapped.values, IsEmpty());
+  EXPECT_EQ(std::get<MatrixView<const float>>(mapped.view())(7, 2), narrow[2 * rows + 7]);
+  EXPECT_EQ(values_of(io::read_points({path("x"), put("pairs", "1:1\n")}).sets.at(0)).at(1), narrow[rows]);
+  narrow.back() = INFINITY;
+  EXPECT_THAT(refusal(points), HasSubstr("element [19999, 2]: 'inf'"));
 }
 
 // Most lines lie inside a field, so most blocks start in one; and they look like rows.

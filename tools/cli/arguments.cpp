@@ -367,6 +367,47 @@ void add_reproduce(CLI::App& command, Arguments& to) {
   add_parsing(command, to.read.parse);
 }
 
+void add_fit(CLI::App& command, Arguments& to) {
+  add_fit_data(command, to);
+  add_fit_training(command, to);
+  add_fit_optimiser(command, to.fit);
+  add_fit_features(command, to.fit.features);
+  add_fit_report(command, to.fit.report);
+  add_parsing(command, to.read.parse);
+}
+
+void add_predict(CLI::App& command, Arguments& to) {
+  add_text(command, "MODEL", "", "a file from `fit --out`", to.model_path)->required();
+  add_text(command, "DATA", "", "rows to predict, with or without their targets", to.data)->required();
+  add_text(command, "--out", "FILE", "where to write, ending in .npy or .csv", to.out)->required();
+  add_uncertainty(command, to.uncertainty);
+  add_parsing(command, to.read.parse);
+}
+
+void add_lipschitz(CLI::App& command, Arguments& to) {
+  add_data_lipschitz(command, to);
+  add_model_lipschitz(command, to);
+}
+
+void add_info(CLI::App& command, Arguments& to) {
+  add_text(command, "MODEL", "", "a file from `fit --out`", to.model_path);
+}
+
+struct Grammar {
+  Command command;
+  const char *name, *help;
+  void (*add_options)(CLI::App&, Arguments&);
+};
+
+constexpr Grammar grammars[] = {
+    {Command::fit, "fit", "Train a model on a data file and score it", add_fit},
+    {Command::predict, "predict", "Apply a saved model to a data file", add_predict},
+    {Command::lipschitz, "lipschitz", "Find the Lipschitz constant of data, or bound a model's",
+     add_lipschitz},
+    {Command::distance, "distance", "Find exact nearest neighbours or a Hausdorff distance", add_distance},
+    {Command::info, "info", "List the devices and kernels, or describe a model", add_info},
+    {Command::reproduce, "reproduce", "Rerun the NN-Tt study and the theorems, as a report", add_reproduce}};
+
 }  // namespace
 
 std::optional<Arguments> parse_arguments(int count, const char* const* words) {
@@ -374,41 +415,14 @@ std::optional<Arguments> parse_arguments(int count, const char* const* words) {
   CLI::App app("Fits small networks to data on fused kernels.", "fusefit");
   app.set_version_flag("--version", fmt::format("fusefit {}", version()));
   app.require_subcommand(0, 1);
-
-  CLI::App& fit = *app.add_subcommand("fit", "Train a model on a data file and score it");
-  add_fit_data(fit, to);
-  add_fit_training(fit, to);
-  add_fit_optimiser(fit, to.fit);
-  add_fit_features(fit, to.fit.features);
-  add_fit_report(fit, to.fit.report);
-  add_parsing(fit, to.read.parse);
-
-  CLI::App& predict = *app.add_subcommand("predict", "Apply a saved model to a data file");
-  add_text(predict, "MODEL", "", "a file from `fit --out`", to.model_path)->required();
-  add_text(predict, "DATA", "", "rows to predict, with or without their targets", to.data)->required();
-  add_text(predict, "--out", "FILE", "where to write, ending in .npy or .csv", to.out)->required();
-  add_uncertainty(predict, to.uncertainty);
-  add_parsing(predict, to.read.parse);
-
-  CLI::App& lipschitz =
-      *app.add_subcommand("lipschitz", "Find the Lipschitz constant of data, or bound a model's");
-  add_data_lipschitz(lipschitz, to);
-  add_model_lipschitz(lipschitz, to);
-
-  CLI::App& distance =
-      *app.add_subcommand("distance", "Find exact nearest neighbours or a Hausdorff distance");
-  add_distance(distance, to);
-
-  CLI::App& info = *app.add_subcommand("info", "List the devices and kernels, or describe a model");
-  add_text(info, "MODEL", "", "a file from `fit --out`", to.model_path);
-
-  CLI::App& reproduce =
-      *app.add_subcommand("reproduce", "Rerun the NN-Tt study and the theorems, as a report");
-  add_reproduce(reproduce, to);
-
-  // In the order of Command.
-  const std::vector<CLI::App*> commands = {&fit, &predict, &lipschitz, &distance, &info, &reproduce};
-  for (CLI::App* command : commands) add_common(*command, to);
+  for (const Grammar& grammar : grammars) {
+    CLI::App& command = *app.add_subcommand(grammar.name, grammar.help);
+    // Declaring every command's options would take longer than a small job does.
+    if (std::find(words, words + count, std::string_view(grammar.name)) == words + count) continue;
+    grammar.add_options(command, to);
+    add_common(command, to);
+    command.preparse_callback([&](std::size_t) { to.command = grammar.command; });
+  }
   try {
     app.parse(count, words);
     if (app.get_subcommands().empty())
@@ -419,7 +433,6 @@ std::optional<Arguments> parse_arguments(int count, const char* const* words) {
   } catch (const CLI::ParseError& error) {
     throw Error(ErrorCode::bad_input, fmt::format("{}; see --help", error.what()));
   }
-  to.command = static_cast<Command>(std::ranges::find(commands, app.get_subcommands()[0]) - commands.begin());
   for (const CLI::Option* option : app.get_subcommands()[0]->get_options())
     to.options.push_back(option->get_name());
   if (std::ranges::count(to.inputs(), "-") > 1)

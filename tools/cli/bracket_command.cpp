@@ -37,6 +37,7 @@ BracketResult run_model_lipschitz(const Arguments& arguments) {
 
   BracketOptions options{.steps = wanted.steps, .seed = arguments.fit.seed};
   io::Features data;
+  job.starts_reading();
   if (!arguments.data.empty()) {
     const io::SavedModel& reader = saved != nullptr ? *saved : as_reader(*network);
     data = io::read_features(arguments.data, reader.model, reader.source, arguments.read.parse);

@@ -79,6 +79,7 @@ PredictResult run_predict(const Arguments& arguments) {
         ErrorCode::bad_input,
         arguments.model_path + ": has no report, which --interval and --locate need; fit with --report");
   }
+  job.starts_reading();
   auto [x, notes] = io::read_features(arguments.data, model, source, arguments.read.parse);
   job.has_read(x, std::move(notes));
   job.computes_in(prediction_precision(job.context(), model));

@@ -21,11 +21,13 @@ class Job {
 
   Context& context() { return context_; }
 
+  void starts_reading() { reading_from_ = seconds(); }
+
   void has_read(const io::Matrix& x, io::Notes notes) {
     run_.rows = x.rows;
     run_.features = x.columns;
     run_.notes = std::move(notes);
-    run_.read_seconds = seconds();
+    run_.read_seconds = seconds() - reading_from_;
   }
 
   void has_computed() { computed_ = seconds(); }
@@ -47,6 +49,7 @@ class Job {
   Clock::time_point start_ = Clock::now();
   Context context_;
   Run run_;
+  double reading_from_ = seconds();
   std::optional<double> computed_;
 };
 

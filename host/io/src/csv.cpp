@@ -53,7 +53,7 @@ class CsvRowReader {
 
   /// The cell at `at`, which then moves to its end; nothing if it has a quote inside, or goes on after its
   /// own.
-  std::optional<std::string_view> take_cell(const char*& at, const char* end) const {
+  [[gnu::always_inline]] std::optional<std::string_view> take_cell(const char*& at, const char* end) const {
     const bool quoted = at != end && *at == '"';
     const char* const first = at + quoted;
     const char* const last = std::find_if(first, end, [&](char c) {
@@ -65,15 +65,16 @@ class CsvRowReader {
     return trim({first, last});
   }
 
-  Progress read_plain(std::string_view line, double* values, Rows& rows) const {
+  [[gnu::noinline]] Progress read_plain(std::string_view line, double* values, Rows& rows) const {
     const std::uint8_t known = mark_ == '.' ? Remark::point : Remark::decimal_comma;
+    const std::uint8_t* const marks = rows.marks.data();
     const char *at = line.data(), *const end = at + line.size();
     for (Index j = 0;; ++at) {
-      at = skip_padding(at, end);
+      if (at != end && *at <= ' ') at = skip_padding(at, end);
       if (at == end) return {j};
       const PlainNumber number = scan_number(at, end, mark_);
       if (number.stop != nullptr && (number.stop == end || separates(*number.stop)) &&
-          (!number.has_mark || (rows.marks[j] & known) != 0)) {
+          (!number.has_mark || (marks[j] & known) != 0)) {
         values[j] = number.value;
         at = number.stop;
       } else if (const auto cell = take_cell(at, end)) {

@@ -67,20 +67,22 @@ Body find_body(const Sample& sample, char separator) {
   return best;
 }
 
-void choose_separator(const std::string& path, const Lines& lines, const Hints& hints, CsvLayout& layout) {
+std::string_view text_of(const Sample& sample) {
+  return {sample.front().from.rest().data(), sample.back().after.rest().data()};
+}
+
+/// Returns the sample that the chosen separator gave, with each line taken as a record.
+Sample choose_separator(const std::string& path, const Lines& lines, const Hints& hints, CsvLayout& layout) {
   Body best;
-  std::string_view
-      undivided;  // a sample in which a separator was absent; any other that is would only repeat it
+  Sample chosen;
+  // Every separator that the sample lacks gives the same one column, so at most one of them is tried.
+  bool tried_one_column = hints.fewest_columns > 1;
   for (const char separator : std::string_view(hints.decimal_mark == ',' ? ";\t|, " : ",;\t| ")) {
-    const auto is_absent = [&](std::string_view text) {
-      return text.find(separator) == std::string_view::npos &&
-             (separator != ' ' || text.find('\t') == text.npos);
-    };
-    if (!undivided.empty() && is_absent(undivided)) continue;
-    const Sample sample = take_sample(path, lines, separator, true);
-    if (sample.empty()) continue;
-    const std::string_view sampled(lines.rest().data(), sample.back().after.rest().data());
-    if (is_absent(sampled)) undivided = sampled;
+    const auto has = [&](char c) { return text_of(chosen).find(c) != std::string_view::npos; };
+    const bool absent = !chosen.empty() && !has(separator) && (separator != ' ' || !has('\t'));
+    if (absent && (std::exchange(tried_one_column, true) || (best.width > 2 && best.evidence.first > 0)))
+      continue;
+    Sample sample = take_sample(path, lines, separator, true);
     Body body = find_body(sample, separator);
     if (body.width < hints.fewest_columns) body.evidence.first = 0;
     // Spaces also stand inside cells, so they need more to show; but commas stand inside numbers.
@@ -88,11 +90,13 @@ void choose_separator(const std::string& path, const Lines& lines, const Hints& 
     if (body.evidence > best.evidence) {
       best = body;
       layout = {.separator = separator};
+      chosen = std::move(sample);
     } else if (body.evidence == best.evidence && best.evidence.first > 0 && body.width == 1 &&
                best.width == 2) {
       layout.may_be_one_column = hints.decimal_mark != '.';
     }
   }
+  return chosen;
 }
 
 /// Excel's own way to name the separator is a first line such as "sep=;".
@@ -132,12 +136,14 @@ char find_decimal_mark(const std::string& path, const Sample& sample, const Hint
 CsvLayout find_layout(const std::string& path, std::string_view text, const Hints& hints) {
   CsvLayout layout;
   Lines lines(text);
+  Sample sample;
   if (const auto declared = take_declared_separator(lines)) {
     layout.separator = *declared;
   } else {
-    choose_separator(path, lines, hints, layout);
+    sample = choose_separator(path, lines, hints, layout);
   }
-  const Sample sample = take_sample(path, lines, layout.separator, false);
+  if (sample.empty() || text_of(sample).find('"') != std::string_view::npos)
+    sample = take_sample(path, lines, layout.separator, false);
   layout.columns = find_body(sample, layout.separator).width;
   if (layout.columns == 0) return layout;
   find_header(path, sample, hints, layout);

@@ -1,44 +1,41 @@
 #pragma once
 
-#include <atomic>
+#include <functional>
 #include <vector>
 
-#include "backend.hpp"
-#include "jobs.hpp"
+#include "fusefit/view.hpp"
 
 namespace fusefit::io {
 
-/// For each block, calls make(block, state) on any of `threads` threads (0 takes all), and then
-/// use(block, state) in the order of the blocks. No two blocks share a State at the same time, and each State
-/// meets its blocks in rising order.
+/// Hands blocks to threads, and their results on in order.
+class Pipeline {
+ public:
+  using Stage = std::function<void(Index block, Index slot)>;
+
+  /// 0 threads are all that the process may use.
+  Pipeline(int threads, Index blocks);
+
+  /// How many blocks may be under way at once.
+  Index slots() const { return slots_; }
+  /// Calls make for each block on any thread, and then use for one block at a time, in their order. A block
+  /// has its slot to itself from the one call to the other, and a slot meets its blocks in rising order.
+  void run(const Stage& make, const Stage& use) const;
+
+ private:
+  int threads_;
+  Index blocks_, slots_;
+};
+
+/// Runs a Pipeline whose stages take (block, State&), with a State for each slot.
 template <class State, class Make, class Use>
 void run_in_order(int threads, Index blocks, const Make& make, const Use& use) {
-  threads =
-      blocks <= 1 ? 1 : static_cast<int>(std::min<Index>(kernels::cpu_threads({.threads = threads}), blocks));
-  struct alignas(128) Own {
+  struct alignas(128) Slot {  // no two share a cache line
     State state;
   };
-  std::vector<Own> states(threads);
-  constexpr Index failed = -1;
-  std::atomic<Index> turn = 0;
-  run_jobs(threads, blocks, [&](Index block) {
-    State& state = states[block % threads].state;
-    try {
-      if (turn == failed) return;
-      make(block, state);
-      for (Index now = turn; now != block; now = turn) {
-        if (now == failed) return;
-        turn.wait(now);
-      }
-      use(block, state);
-      turn.compare_exchange_strong(block, block + 1);
-    } catch (...) {
-      turn = failed;
-      turn.notify_all();
-      throw;
-    }
-    turn.notify_all();
-  });
+  const Pipeline pipeline(threads, blocks);
+  std::vector<Slot> slots(pipeline.slots());
+  pipeline.run([&](Index block, Index slot) { make(block, slots[slot].state); },
+               [&](Index block, Index slot) { use(block, slots[slot].state); });
 }
 
 }  // namespace fusefit::io

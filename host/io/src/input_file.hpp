@@ -17,6 +17,8 @@ class InputFile {
   std::string_view bytes() const { return mapping_ ? std::string_view(mapping_.get(), size_) : read_; }
   /// The bytes without a byte-order mark.
   std::string_view text() const;
+  /// What keeps the bytes of a mapped file alive; null for another.
+  std::shared_ptr<const void> mapping() const { return mapping_; }
   /// Lets the bytes before `position` stop counting as the process's memory. They stay readable.
   void release_before(const char* position);
 

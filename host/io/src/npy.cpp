@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cmath>
 #include <cstring>
 
 #include "bytes.hpp"
 #include "fusefit/io/output.hpp"
 #include "in_order.hpp"
+#include "jobs.hpp"
 #include "mapped_file.hpp"
 #include "memory.hpp"
 #include "numbers.hpp"
@@ -117,14 +119,41 @@ Array read_header(const std::string& path, std::string_view bytes) {
   return array;
 }
 
+template <class T>
+bool all_finite(std::span<const T> values) {
+  // An exponent of all ones carries into the sign; written so, the loop is vectorised.
+  using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
+  constexpr auto exponent = std::bit_cast<Bits>(std::numeric_limits<T>::infinity());
+  constexpr auto one = std::bit_cast<Bits>(std::numeric_limits<T>::min());
+  Bits carries = 0;
+  for (const T value : values) carries |= (std::bit_cast<Bits>(value) & exponent) + one;
+  return carries >> (8 * sizeof(T) - 1) == 0;
+}
+
+/// The file's own elements. Null unless it is mapped, and they are aligned and finite.
+template <class T>
+std::shared_ptr<const Table> view_in_place(const InputFile& file, const Array& array, int threads) {
+  if (!file.mapping() || (array.data.data() - file.bytes().data()) % sizeof(T) != 0) return nullptr;
+  require_memory(file.name(), static_cast<double>(array.data.size()));
+  const std::span<const T> values(reinterpret_cast<const T*>(array.data.data()), array.rows * array.columns);
+  constexpr Index part = (1 << 21) / sizeof(T);
+  std::atomic<bool> finite = true;
+  run_jobs(kernels::cpu_threads({.threads = threads}), (std::ssize(values) + part - 1) / part, [&](Index k) {
+    if (!all_finite(values.subspan(k * part, std::min(part, std::ssize(values) - k * part)))) finite = false;
+  });
+  if (!finite) return nullptr;
+  const MatrixView<const T> view{values.data(), array.rows, array.columns,
+                                 array.fortran_order ? 1 : array.columns,
+                                 array.fortran_order ? array.rows : 1};
+  const auto both = std::make_shared<std::pair<Table, std::shared_ptr<const void>>>(view, file.mapping());
+  return {both, &both->first};
+}
+
 /// Any one of them refuses a column, so only a band's first becomes a word.
 void set_aside_non_finite(Rows& band) {
   std::vector<double>& values = band.cells.values;
   const Index columns = band.cells.columns;
-  std::uint64_t carries = 0;  // an exponent of all ones carries into the sign
-  for (const double value : values)
-    carries |= (std::bit_cast<std::uint64_t>(value) & 0x7FFULL << 52) + (1ULL << 52);
-  if (carries >> 63 == 0) return;
+  if (all_finite<double>(values)) return;
   std::vector<bool> seen(columns);
   for (Index e = 0; e < std::ssize(values); ++e) {
     if (std::isfinite(values[e])) continue;
@@ -208,15 +237,20 @@ auto reader_of(const std::string& path, std::string_view type) {
 
 bool is_npy(std::string_view bytes) { return bytes.starts_with(npy_magic); }
 
-Sheet read_npy(InputFile& file, int threads) {
+Sheet read_npy(InputFile& file, const Hints& hints) {
   const Array array = read_header(file.name(), file.bytes());
   const auto read = reader_of(file.name(), array.type);
   Sheet sheet{.path = file.name(), .format = Format::npy, .cells = {array.rows, array.columns}};
   if (array.rows == 0) return sheet;
+  if (hints.takes_whole && hints.takes_whole(array.columns)) {
+    if (array.type == "<f4") sheet.cells.mapped = view_in_place<float>(file, array, hints.threads);
+    if (array.type == "<f8") sheet.cells.mapped = view_in_place<double>(file, array, hints.threads);
+  }
+  sheet.columns.resize(array.columns);
+  if (sheet.cells.mapped) return sheet;
   const bool words = array.type[1] == 'U' || array.type[1] == 'S';
   const Index count = array.rows * array.columns;
   require_memory(file.name(), static_cast<double>(count * (sizeof(double) + words * sizeof(Word))));
-  sheet.columns.resize(array.columns);
   reserve_large(sheet.cells.values, count);
   // A band stays in cache while it is transposed and checked.
   const Index band_rows = std::max<Index>((1 << 15) / array.columns, array.fortran_order ? 16 : 1);
@@ -231,7 +265,7 @@ Sheet read_npy(InputFile& file, int threads) {
     band.pass_remarks(sheet.columns, number * band_rows);
     if (!array.fortran_order) file.release_before(array.item(number * band_rows, 0));
   };
-  run_in_order<Rows>(threads, (array.rows + band_rows - 1) / band_rows, convert, append);
+  run_in_order<Rows>(hints.threads, (array.rows + band_rows - 1) / band_rows, convert, append);
   return sheet;
 }
 

@@ -8,14 +8,16 @@
 #include "memory.hpp"
 #include "npy.hpp"
 #include "numbers.hpp"
+#include "views.hpp"
 
 namespace fusefit::io {
 namespace {
 
 Matrix without_zeros(const Matrix& dense) {
   Matrix sparse{.columns = dense.columns};
+  const Table table = dense.view();
   for (Index i = 0; i < dense.rows; ++i) {
-    for (Index j = 0; j < dense.columns; ++j) add_entry(sparse, j, dense.dense()(i, j));
+    for_each_non_zero(table, i, [&](Index j, double value) { add_entry(sparse, j, value); });
     end_sparse_row(sparse);
   }
   return sparse;
@@ -67,7 +69,7 @@ PointFiles read_points(const std::vector<std::string>& paths, const ParseOptions
   Index width = 0, indices = 0;
   files.reserve(paths.size());
   for (const std::string& path : paths) {
-    Sheet& sheet = files.emplace_back(read_any(path, {options}));
+    Sheet& sheet = files.emplace_back(read_any(path, {options, 1, {}, [](Index) { return true; }}));
     result.notes.insert(result.notes.end(), sheet.notes.begin(), sheet.notes.end());
     if (sheet.format == Format::libsvm) {
       if (!sheet.labels.empty())

@@ -1,8 +1,8 @@
 #include <csv.h>
-#include <fmt/compile.h>
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <charconv>
 
 #include "bytes.hpp"
 #include "fusefit/io/output.hpp"
@@ -76,7 +76,9 @@ void add_fields(std::string& text, const Values& values, Index rows, Index row) 
   const Index width = std::ssize(values) / rows;
   for (Index k = row * width; k < (row + 1) * width; ++k) {
     std::array<char, longest_field> field;
-    text.append(field.data(), fmt::format_to(field.data(), FMT_COMPILE("{},"), values[k]) - field.data());
+    char* const end = std::to_chars(field.data(), &field.back(), values[k]).ptr;
+    *end = ',';
+    text.append(field.data(), end + 1 - field.data());
   }
 }
 

@@ -98,7 +98,8 @@ Features read_features(const std::string& path, const Model& model, const Source
   const Index features = std::ssize(model.preparation.scale);
   if (std::optional<Matrix> x = map_npy(path, ReadOptions{}.mapped_bytes); x && x->columns == features)
     return {std::move(*x), {}};
-  Sheet sheet = read_any(path, {options, std::min<Index>(features, 2), model.feature_names});
+  Sheet sheet = read_any(path, {options, std::min<Index>(features, 2), model.feature_names,
+                                [&](Index columns) { return columns == features; }});
   Notes notes = std::move(sheet.notes);
   if (sheet.format == Format::libsvm)
     return {line_up_indices(sheet, features, source, options.index_base, notes), std::move(notes)};

@@ -50,7 +50,7 @@ void Sheet::note_skipped_lines(std::string_view advice) {
 }
 
 Sheet read_any(InputFile& file, const Hints& hints) {
-  Sheet sheet = is_npy(file.bytes()) ? read_npy(file, hints.threads) : read_text(file, hints);
+  Sheet sheet = is_npy(file.bytes()) ? read_npy(file, hints) : read_text(file, hints);
   if (sheet.cells.rows == 0)
     refuse("{}: {}", file.name(), file.bytes().empty() ? "the file is empty" : "has no rows of data");
   return sheet;

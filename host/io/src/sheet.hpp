@@ -3,6 +3,7 @@
 // column that is left out.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <utility>
 
@@ -59,6 +60,8 @@ struct Sheet {
 struct Hints : ParseOptions {
   Index fewest_columns = 1;  ///< that the caller can use; past 1, "1,5" is two values and not one
   std::span<const std::string> names = {};  ///< a line that has these is the header, even if they are numbers
+  /// Whether it would take a table of so many columns whole, and through Matrix::view() alone.
+  std::function<bool(Index)> takes_whole = {};
 };
 
 /// Reads a file of any format. It has at least one row.
@@ -68,7 +71,7 @@ Sheet read_any(const std::string& path, const Hints& hints);
 bool is_npy(std::string_view bytes);
 bool is_arff(std::string_view text);
 bool is_libsvm(std::string_view text);
-Sheet read_npy(InputFile& file, int threads);
+Sheet read_npy(InputFile& file, const Hints& hints);
 Sheet read_arff(InputFile& file, int threads);
 Sheet read_libsvm(InputFile& file, int threads);
 Sheet read_csv(InputFile& file, const Hints& hints);
