@@ -5,13 +5,15 @@
 
 #include "fuzz/harness.hpp"
 
-/// Writes the seeds into the folder that FUSEFIT_FUZZ_SEEDS names.
+/// Writes the seeds into the folders data and models, under FUSEFIT_FUZZ_CORPUS.
 extern "C" int LLVMFuzzerInitialize(int*, char***) {
-  const char* folder = std::getenv("FUSEFIT_FUZZ_SEEDS");
+  const char* folder = std::getenv("FUSEFIT_FUZZ_CORPUS");
   if (folder == nullptr) return 0;
   int number = 0;
-  for (const std::string& seed : fusefit::test::fuzz_seeds())
-    std::ofstream(std::string(folder) + "/seed-" + std::to_string(number++), std::ios::binary) << seed;
+  for (const std::string& seed : fusefit::test::fuzz_seeds()) {
+    const std::string kind = fusefit::test::is_archive(seed) ? "/models/" : "/data/";
+    std::ofstream(folder + kind + std::to_string(number++), std::ios::binary) << seed;
+  }
   return 0;
 }
 

@@ -182,9 +182,13 @@ std::vector<std::string> fuzz_seeds() {
   return seeds;
 }
 
+bool is_archive(std::string_view bytes) {
+  return bytes.size() > header_at && bytes[header_at - 1] == 0 && bytes[header_at] == '{';
+}
+
 bool exercise(std::string_view bytes) {
-  const bool archive = bytes.size() > header_at && bytes[header_at - 1] == 0 && bytes[header_at] == '{';
-  return (archive ? read_as_archive(std::string(bytes)) : read_as_data(MemoryFile(bytes).path())) > 0;
+  return (is_archive(bytes) ? read_as_archive(std::string(bytes)) : read_as_data(MemoryFile(bytes).path())) >
+         0;
 }
 
 }  // namespace fusefit::test

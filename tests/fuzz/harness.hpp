@@ -10,6 +10,9 @@ namespace fusefit::test {
 /// Small valid files of every format.
 std::vector<std::string> fuzz_seeds();
 
+/// Whether the bytes start as a safetensors file does.
+bool is_archive(std::string_view bytes);
+
 /// Reads the bytes in every way that a command could, and uses what was read. Returns whether any way
 /// accepted them. A refusal is a fusefit::Error; whatever else goes wrong escapes as another exception, or is
 /// a crash.
