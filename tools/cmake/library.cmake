@@ -10,6 +10,9 @@ target_include_directories(fusefit INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_
 set(exports ${CMAKE_CURRENT_LIST_DIR}/exports.map)
 target_link_options(fusefit PRIVATE LINKER:--version-script=${exports})
 target_link_libraries(fusefit PRIVATE ${FUSEFIT_PRIVATE_LAPACK})
+if(FUSEFIT_PRIVATE_LAPACK MATCHES "libopenblas\\.a")
+  target_sources(fusefit PRIVATE ${PROJECT_SOURCE_DIR}/kernels/cpu/openblas/locks.cpp)
+endif()
 set_target_properties(fusefit PROPERTIES LINK_DEPENDS ${exports}
                       SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
