@@ -46,6 +46,20 @@ need_conda() {
 
 need_highway() { need_conda highway include/hwy/highway.h --no-deps 'libhwy>=1.2'; }
 
+# $prefix/python/bin/python: builds the Python module and runs its tests. conda-forge has a PyTorch without CUDA,
+# which is a tenth of the size.
+need_python() {
+  local packages=(nanobind==2.12.0 scikit-build-core pytest numpy scipy pandas scikit-learn)
+  if conda_client >/dev/null; then
+    need_conda python bin/mpiexec python=3.12 pip "${packages[@]}" 'pytorch=*=cpu_generic*' 'libblas=*=*openblas' \
+      mpi4py mpich
+  elif [[ ! -x $prefix/python/bin/torchrun ]]; then
+    need_packages python3-dev python3-venv
+    python3 -m venv "$prefix/python"
+    "$prefix/python/bin/pip" install -q "${packages[@]}" torch >&2
+  fi
+}
+
 need_build_packages() {
   need_packages g++ cmake ninja-build libeigen3-dev librandom123-dev libcli11-dev libfmt-dev nlohmann-json3-dev \
     libcsv-dev libfast-float-dev libutf8proc-dev zlib1g-dev libboost-dev libbenchmark-dev libgfortran5
