@@ -75,7 +75,7 @@ class Package(unittest.TestCase):
         symbols = run("nm", "-DC", "--defined-only", "--format=just-symbols", self.library).splitlines()
         self.assertGreater(len(symbols), 100)
         for symbol in symbols:
-            name = re.sub(r"^(typeinfo( name)?|vtable) for |\[abi:\w+\]|(\(|::operator).*", "", symbol)
+            name = re.sub(r"^(typeinfo( name)?|vtable) for |\[abi:\w+\]|(\(|::operator\b).*", "", symbol)
             self.assertRegex(name, "^fusefit(::|_)")
             self.assertNotRegex(name, "kernels::|::State::|::Sums::")
             for word in re.findall(r"\w+", name):
