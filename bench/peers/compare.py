@@ -31,9 +31,14 @@ from timing import Comparison, Fusefit, Problems, time_peer
 FAMILIES = [training, pairs, ridge, elm]
 
 
-def problems(on_gpu: bool, sweep: bool) -> Problems:
+def problems(on_gpu: bool, options: argparse.Namespace) -> Problems:
+    if options.usage:
+        import usage  # it alone needs the Python package
+
+        yield from usage.listing()
+        return
     for family in FAMILIES:
-        if listing := getattr(family, "sweep" if sweep else "problems", None):
+        if listing := getattr(family, "sweep" if options.sweep else "problems", None):
             yield from listing(on_gpu)
 
 
@@ -110,6 +115,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--variant", default="", help="a kernel variant to force on fusefit")
     parser.add_argument("--filter", default="", help="a regular expression that picks problems by name")
     parser.add_argument("--sweep", action="store_true", help="many shapes, briefly, in place of the targets")
+    parser.add_argument("--usage", action="store_true", help="the Python package, briefly, on many forms of input")
+    parser.add_argument("--seed", type=int, default=0, help="of the inputs")
     parser.add_argument(
         "--targets", action=argparse.BooleanOptionalAction, help="only problems with a target, or only the others"
     )
@@ -119,8 +126,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--seconds", type=float, help="a side a round; default: 0.5, or 0.05 for a sweep")
     parser.add_argument("--json", type=Path, help="also write the rows to this file")
     options = parser.parse_args()
-    options.rounds = options.rounds or (1 if options.sweep else 3)
-    options.seconds = options.seconds or (0.05 if options.sweep else 0.5)
+    brief = options.sweep or options.usage
+    options.rounds = options.rounds or (1 if brief else 3)
+    options.seconds = options.seconds or (0.05 if brief else 0.5)
     if not (options.build / "bin/bench_job").exists():
         parser.error(f"{options.build} has no bin/bench_job: build it with -DFUSEFIT_BENCHMARKS=ON")
     return options
@@ -143,10 +151,10 @@ def main() -> int:
     failures = []
     with tempfile.TemporaryDirectory() as folder:
         fusefit = Fusefit([str(options.build / "bin/bench_job"), *flags], Path(folder))
-        for name, make in problems(device.type == "cuda", options.sweep):
+        for name, make in problems(device.type == "cuda", options):
             if not re.search(options.filter, name) or options.targets not in (None, name in goals):
                 continue
-            torch.manual_seed(0)
+            torch.manual_seed(options.seed)
             try:
                 found = compare(name, make(device), fusefit, device, options.rounds, options.seconds)
                 rows += found
