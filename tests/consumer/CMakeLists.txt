@@ -19,5 +19,7 @@ foreach(part IN ITEMS package subproject)
 endforeach()
 
 # Never built here: it tells clang-tidy how to read these files.
-add_library(consumers_for_clang_tidy OBJECT EXCLUDE_FROM_ALL project/caller.cpp project/caller.c)
+file(GLOB examples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tools/examples/*.c ${PROJECT_SOURCE_DIR}/tools/examples/*.cpp)
+list(FILTER examples EXCLUDE REGEX "/ranks\\.cpp$")
+add_library(consumers_for_clang_tidy OBJECT EXCLUDE_FROM_ALL project/caller.cpp ${examples})
 target_link_libraries(consumers_for_clang_tidy PRIVATE fusefit)

@@ -50,7 +50,8 @@ class Package(unittest.TestCase):
         build_and_call(self.folder / "c", "-DLANGUAGE=C", f"-DCMAKE_PREFIX_PATH={self.prefix}")
 
     def test_pkg_config_for_c(self):
-        run("cc", "-std=c99", PROJECT / "caller.c", *self.pkg_config(), "-o", self.folder / "from_c")
+        source = ROOT / "tools/examples/caller.c"
+        run("cc", "-std=c99", source, *self.pkg_config(), "-o", self.folder / "from_c")
         run(self.folder / "from_c")
 
     def test_pkg_config_for_a_caller_with_its_own_blas(self):

@@ -2,7 +2,8 @@
 
 add_library(fusefit SHARED)
 add_library(fusefit::fusefit ALIAS fusefit)
-target_compile_features(fusefit INTERFACE cxx_std_20)
+# A parent project in C or Fortran may have no C++ compiler.
+target_compile_features(fusefit INTERFACE $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_20>)
 target_include_directories(fusefit INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/host/include>
                                              $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/host/io/include>)
 # Hidden visibility covers our own code. The script also hides the standard library's templates, the CUDA runtime

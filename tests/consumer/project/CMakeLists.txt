@@ -14,7 +14,7 @@ else()
 endif()
 
 if(LANGUAGE STREQUAL C)
-  add_executable(caller caller.c)
+  add_executable(caller ../../../tools/examples/caller.c)
 else()
   add_executable(caller caller.cpp)
   target_compile_options(caller PRIVATE -fvisibility=hidden -Wall -Wextra -Wpedantic -Werror)

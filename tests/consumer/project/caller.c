@@ -1,3 +1,0 @@
-#include <fusefit/fusefit.h>
-
-int main(void) { return 0; }
