@@ -96,6 +96,14 @@ TEST_P(DistributedPairs, AgreeOnSparsePoints) {
   check(draw(25, 30, 0.1), draw(20, 30, 0.1), draw(20, 1), Deal::evenly, Deal::unevenly, true, 0.1);
 }
 
+TEST_P(DistributedPairs, LargeMessagesCarryAWholeSet) {
+  most_bytes = 1 << 20;
+  for (const bool sparse : {false, true}) {
+    check(draw(40, 9, 0.3), draw(25, 9, 0.3), draw(25, 2), Deal::evenly, Deal::unevenly, sparse);
+    check(draw(25, 9, 0.3), draw(40, 9, 0.3), draw(40, 1), Deal::unevenly, Deal::evenly, sparse);
+  }
+}
+
 TEST_P(DistributedPairs, LargeSetsAgreeWhoeverHoldsThem) {
   most_bytes = 30000;
   const Array<double> a = draw(700, 12), b = draw(1500, 12), y = draw(1500, 1);

@@ -15,6 +15,15 @@ void merge(const PairProblem& problem, std::span<Match> lists, const Match* othe
   for (std::size_t at = 0; at < lists.size(); at += problem.places()) policy.merge(&lists[at], others + at);
 }
 
+Message bytes_of(std::span<const Match> lists) {
+  const auto bytes = std::as_bytes(lists);
+  return {bytes.begin(), bytes.end()};
+}
+
+std::span<Match> matches_in(Message& message) {
+  return {reinterpret_cast<Match*>(message.data()), message.size() / sizeof(Match)};
+}
+
 /// The time of a search, in pairs: the rank with the most that stays sets the pace.
 double cost(const SpreadSet& staying, const SpreadSet& travelling) {
   constexpr double pairs_a_row_moved = 1000;
@@ -50,15 +59,21 @@ Index Meetings::piece_rows(const SpreadSet& set, Index row_bytes) const {
       {kernels::ceil_div<Index>(set.count(), 2 * Index{group_.size}), small / row_bytes, Index{1}});
 }
 
-void Meetings::tour(const SpreadSet& set, Index row_bytes,
-                    const std::function<void(const PairSide&, int, Index)>& visit) {
+void Meetings::tour(const SpreadSet& set, Index row_bytes, const Visit& visit) {
+  if (set.count() <= piece_rows(set, row_bytes)) {
+    Message all = pack_side(backend_, set.own);
+    group_.funnel(
+        0, [&] { return all; }, [&](Message&& later) { all = join_sides(all, later); });
+    group_.broadcast(all, 0);
+    return visit(Parcel(backend_, std::move(all)).side(), 0, std::nullopt);
+  }
   for (int owner = 0; owner < group_.size; ++owner) {
     const Index count = set.count_on(owner), pieces = kernels::ceil_div(count, piece_rows(set, row_bytes));
     for (Index piece = 0; piece < pieces; ++piece) {
       const Index first = count * piece / pieces, rows = count * (piece + 1) / pieces - first;
       Message message = owner == group_.rank ? pack_side(backend_, set.own.slice(first, rows)) : Message();
       group_.broadcast(message, owner);
-      visit(Parcel(backend_, std::move(message)).side(), owner, first);
+      visit(Parcel(backend_, std::move(message)).side(), set.starts[owner] + first, owner);
     }
   }
 }
@@ -77,18 +92,23 @@ std::vector<Match> Meetings::search(PairProblem problem, const SpreadSet& rows, 
   const Index places = problem.places(), list_bytes = places * Index{sizeof(Match)};
   std::vector<Match> lists(rows.own.points.count * places, kernels::no_match());
   if (cost(rows, points) <= cost(points, rows)) {
-    tour(points, points.row_bytes, [&](const PairSide& piece, int owner, Index first) {
-      merge(problem, lists, meet(problem, rows.own, piece, points.starts[owner] + first).data());
+    tour(points, points.row_bytes, [&](const PairSide& piece, Index first, std::optional<int>) {
+      merge(problem, lists, meet(problem, rows.own, piece, first).data());
     });
     return lists;
   }
-  tour(rows, rows.row_bytes + list_bytes, [&](const PairSide& piece, int owner, Index first) {
-    std::vector<Match> found = meet(problem, piece, points.own, points.starts[group_.rank]);
-    const auto bytes = std::as_bytes(std::span(found));
+  const Index start = rows.starts[group_.rank];
+  tour(rows, rows.row_bytes + list_bytes, [&](const PairSide& piece, Index first, std::optional<int> owner) {
+    Message found = bytes_of(meet(problem, piece, points.own, points.starts[group_.rank]));
     group_.funnel(
-        owner, [&] { return Message(bytes.begin(), bytes.end()); },
-        [&](Message&& others) { merge(problem, found, reinterpret_cast<const Match*>(others.data())); });
-    if (owner == group_.rank) std::ranges::copy(found, lists.begin() + first * places);
+        owner.value_or(0), [&] { return found; },
+        [&](Message&& others) { merge(problem, matches_in(found), matches_in(others).data()); });
+    if (!owner) {
+      group_.broadcast(found, 0);
+      std::copy_n(matches_in(found).begin() + start * places, lists.size(), lists.begin());
+    } else if (owner == group_.rank) {
+      std::ranges::copy(matches_in(found), lists.begin() + (first - start) * places);
+    }
   });
   return lists;
 }

@@ -24,9 +24,10 @@ class Meetings {
   /// Indices count from `first_point`.
   std::vector<Match> meet(const PairProblem& problem, const PairSide& rows, const PairSide& points,
                           Index first_point);
-  /// Shows every rank each piece of a set, as visit(piece, its owner, its first row there).
-  void tour(const SpreadSet& set, Index row_bytes,
-            const std::function<void(const PairSide&, int, Index)>& visit);
+  /// Shows every rank each piece of a set, as visit(piece, its first row, its owner). A small set is one
+  /// piece, which has no one owner.
+  using Visit = std::function<void(const PairSide&, Index, std::optional<int>)>;
+  void tour(const SpreadSet& set, Index row_bytes, const Visit& visit);
   Index piece_rows(const SpreadSet& set, Index row_bytes) const;
 
   Backend& backend_;

@@ -62,7 +62,7 @@ ExtremePair spread_farthest(SpreadInput& input, const Points& own, const SpreadS
   Group& group = input.group;
   Meetings meetings(input);
   std::optional<RowSource> source;
-  if (row_count(own) > 0) source.emplace(input.backend, "", own);
+  if (row_count(own) > 0) source.emplace(input.backend, own);
   const auto farthest_of = [&](const std::vector<Index>& chosen) {
     meetings.bars = {bar};
     const SpreadSet set = input.subset(chosen.empty() ? InputView() : source->gather(chosen));

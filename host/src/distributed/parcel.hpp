@@ -7,6 +7,8 @@
 namespace fusefit::distributed {
 
 Message pack_side(Backend& backend, const PairSide& side);
+/// The rows of one packed side, and then those of another.
+Message join_sides(const Message& first, const Message& second);
 
 /// What another rank packed, on this rank's device.
 class Parcel {

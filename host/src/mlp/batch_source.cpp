@@ -6,11 +6,16 @@ namespace fusefit {
 
 BatchSource::BatchSource(Backend& backend, const RowBatch& all, Index outputs)
     : objective_(all.objective),
-      inputs_(backend, "inputs", all.inputs),
-      targets_(backend, "targets", all.targets),
-      weights_(backend, "row_weights", objective_.row_weights),
-      directions_(backend, "directions", objective_.directions),
-      slopes_(backend, "slopes", objective_.slopes) {
+      inputs_(backend, all.inputs),
+      targets_(backend, all.targets),
+      weights_(backend, objective_.row_weights),
+      directions_(backend, objective_.directions),
+      slopes_(backend, objective_.slopes) {
+  check_finite("inputs", inputs_.on_host());
+  check_finite("targets", targets_.on_host());
+  check_finite("row_weights", weights_.on_host());
+  check_finite("directions", directions_.on_host());
+  check_finite("slopes", slopes_.on_host());
   if (are_classes(all.targets, objective_.loss)) checked_classes(targets_.on_host(), outputs);
 }
 

@@ -33,13 +33,11 @@ void copy_rows(const CsrView<T>& view, std::span<const Index> rows, RowSetOf<T>&
 
 }  // namespace
 
-RowSource::RowSource(Backend& backend, const char* name, const Points& points)
+RowSource::RowSource(Backend& backend, const Points& points)
     : points_(points),
       host_(backend, points),
       floats_{column_count(points), points.sparse},
-      doubles_{column_count(points), points.sparse} {
-  check_finite(name, host_.table());
-}
+      doubles_{column_count(points), points.sparse} {}
 
 Points RowSource::slice(Index first, Index count) const {
   Points part = points_;

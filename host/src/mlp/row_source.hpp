@@ -10,8 +10,7 @@ namespace fusefit {
 /// views that are left out.
 class RowSource {
  public:
-  /// Refuses values that are not finite.
-  RowSource(Backend& backend, const char* name, const Points& points);
+  RowSource(Backend& backend, const Points& points);
 
   const Table& on_host() const { return host_.table(); }
   /// In place.
