@@ -7,72 +7,16 @@
 #define FUSEFIT_CPU_PAIR_SIEVE_INL
 #endif
 
-#include <atomic>
 #include <bit>
 
 #include "buffer.hpp"
 #include "common/pair_policy.hpp"
 #include "cpu/cpu_backend.hpp"
 #include "cpu/pair_layout.hpp"
-#include "cpu/tile-inl.hpp"
+#include "cpu/pair_ties-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace fusefit::kernels::cpu::HWY_NAMESPACE {
-
-/// |a - b|^2 by direct differences in f64.
-template <class T>
-HWY_INLINE double exact_square(const T* a, const T* b, Index count) {
-  using Squares = Tile<double, 1, 4>;
-  const hn::ScalableTag<double> wide;
-  const auto difference = [&](Index k) FUSEFIT_INLINE_LAMBDA {
-    if constexpr (std::is_same_v<T, double>) {
-      return hn::Sub(hn::LoadU(wide, a + k), hn::LoadU(wide, b + k));
-    } else {
-      const hn::Rebind<float, decltype(wide)> narrow;
-      return hn::Sub(hn::PromoteTo(wide, hn::LoadU(narrow, a + k)),
-                     hn::PromoteTo(wide, hn::LoadU(narrow, b + k)));
-    }
-  };
-  double total = 0;
-  Index k = 0;
-  if (count >= lanes<double>) {
-    Squares squares;
-    for (; k + Squares::columns <= count; k += Squares::columns) {
-      squares.for_each([&](int, int j, Vector<double>& sum) FUSEFIT_INLINE_LAMBDA {
-        const Vector<double> step = difference(k + j);
-        sum = hn::MulAdd(step, step, sum);
-      });
-    }
-    const auto& parts = squares.sums[0];
-    Vector<double> sum = hn::Add(hn::Add(parts[0], parts[1]), hn::Add(parts[2], parts[3]));
-    for (; k + lanes<double> <= count; k += lanes<double>) {
-      const Vector<double> step = difference(k);
-      sum = hn::MulAdd(step, step, sum);
-    }
-    total = hn::ReduceSum(wide, sum);
-  }
-  for (int rest = 1; rest < lanes<double> && k < count; ++rest, ++k) {
-    const double step = static_cast<double>(a[k]) - b[k];
-    total = HWY_NATIVE_FMA ? std::fma(step, step, total) : step * step + total;
-  }
-  return total;
-}
-
-/// What PairPolicy needs of a device. The distance is not inlined, so that every caller gets the same bits.
-struct PairDevice {
-  static double load(double* bar) { return std::atomic_ref(*bar).load(std::memory_order_relaxed); }
-
-  static void raise(double* bar, double value) {
-    for (double seen = load(bar); seen < value;) {
-      if (std::atomic_ref(*bar).compare_exchange_weak(seen, value, std::memory_order_relaxed)) return;
-    }
-  }
-
-  template <class T>
-  static HWY_NOINLINE double squared_distance(const T* a, const T* b, Index count) {
-    return exact_square(a, b, count);
-  }
-};
 
 /// Work, in about cycles, under which starting threads costs more than it saves.
 inline constexpr Index least_shared_cycles = 40'000;
@@ -186,7 +130,14 @@ class Sieve {
         bits &= within(row.scores + first,
                        limit(policy.reach(seeker, chunk.runs[first / run]), bound, row.error));
       }
-      if (bits != 0) consider(first, bits);
+      if (bits == 0) continue;
+      if (std::popcount(bits) >= run - 1 && ties_.applies()) {
+        ties_.scan(seeker, chunk.first + first, chunk.count - first, [&](Index place, int count) {
+          (this->*recheck_)(seeker, &points.order[place], (1U << count) - 1);
+        });
+        return rechecked + chunk.count - first - (lowest >= first ? 1 : 0);  // that one counts once
+      }
+      consider(first, bits);
     }
     return rechecked;
   }
@@ -219,6 +170,7 @@ class Sieve {
     return wide ? &Sieve::recheck<double, false> : &Sieve::recheck<float, false>;
   }
 
+  const TiedSlopes ties_{policy.problem, points.order};
   const Recheck recheck_ = recheck_for(policy.problem.rows);
   const bool cheap_pairs_ = policy.problem.values.columns > 0 && policy.problem.rows.columns <= 32;
 };

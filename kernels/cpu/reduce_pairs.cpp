@@ -70,7 +70,7 @@ bool scan_blocks(CpuBackend& backend, const Sieve& sieve, std::span<RowBlock> bl
   for (RowBlock& block : blocks) {
     if (block.done || !sharp_enough) continue;
     const double pairs = static_cast<double>(block.rows.size()) * sieve.sets.points_in(block.set);
-    const double budget = bytes ? pairs * saved_a_pair / recheck_cost + 8.0 * block.rows.size() : pairs;
+    const double budget = bytes ? pairs * saved_a_pair / recheck_cost + 8.0 * block.rows.size() : 0x1p62;
     block.done = scanners[omp_get_thread_num()].scan(block, static_cast<Index>(budget));
     if (!block.done) sharp_enough = false;
   }

@@ -292,6 +292,23 @@ TEST_P(Pairs, TiesGoToTheLowestIndex) {
   check_within(line, mapped(line, [](double x) { return 3 * x; }), {});
 }
 
+// Slopes are equal, or a last bit apart, so no limit rules out a pair.
+TEST_P(Pairs, LargeSetsOnALine) {
+  for (const Index columns : {1, 2, 3, 5}) {
+    Numbers line{700, columns};
+    for (Index at = 0; at < line.rows * columns; ++at) {
+      const Index place = at / columns * 39 % 691;
+      line.values[at] = static_cast<double>(place * (at % columns + 1));
+    }
+    Numbers y = line;
+    check_within(line, y, {odd});
+    y(650, 0) += 0x1p-10;
+    check_within(line, y, {odd, f64});
+  }
+  const Numbers x = uniform(700, 1);
+  check_within(x, mapped(x, [](double value) { return 3 * value; }), {packed, f64});
+}
+
 TEST_P(Pairs, HostViewsOfMixedTypesAndStrides) {
   const Numbers points = lattice(30, 4, 3), queries = lattice(7, 4, 3);
   std::vector<float> by_column(points.values.size());
