@@ -25,4 +25,9 @@ inline double dot(std::span<const double> a, std::span<const double> b) {
   return std::transform_reduce(a.begin(), a.end(), b.begin(), 0.0);
 }
 
+/// sum += scale * term, over the length of the term.
+inline void add_scaled(std::span<double> sum, double scale, std::span<const double> term) {
+  for (std::size_t j = 0; j < term.size(); ++j) sum[j] += scale * term[j];
+}
+
 }  // namespace fusefit

@@ -50,6 +50,13 @@ void scale(Dense& a, double factor) {
   for (double& value : a.values) value *= factor;
 }
 
+Dense with_rows_scaled(Dense a, std::span<const double> factors) {
+  for (Index i = 0; i < a.rows; ++i) {
+    for (double& value : a.row(i)) value *= factors[i];
+  }
+  return a;
+}
+
 void add_to_diagonal(Dense& a, double value) {
   for (Index i = 0; i < a.rows; ++i) a(i, i) += value;
 }

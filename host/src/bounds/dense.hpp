@@ -27,6 +27,7 @@ inline double margin(Index terms) {
 double length(std::span<const double> values);
 double trace(const Dense& a);
 void scale(Dense& a, double factor);
+Dense with_rows_scaled(Dense a, std::span<const double> factors);
 void add_to_diagonal(Dense& a, double value);
 /// Divides exactly by the power of two that brings the largest entry near 1, and returns its exponent.
 int normalise(Dense& a);

@@ -62,11 +62,8 @@ double Ellipsoid::certified_radius() const {
 
 Multipliers::Multipliers(const Ellipsoid& before, std::vector<double> unit_roots)
     : roots(std::move(unit_roots)) {
-  Dense weighted = before.axes.block(0, std::ssize(roots), 0, before.axes.columns);
-  for (Index i = 0; i < weighted.rows; ++i) {
-    for (Index j = 0; j < weighted.columns; ++j) weighted(i, j) *= roots[i];
-  }
-  gram = column_gram(weighted);
+  gram =
+      column_gram(with_rows_scaled(before.axes.block(0, std::ssize(roots), 0, before.axes.columns), roots));
   add_to_diagonal(gram, 1e-60 * dot(roots, roots));
 }
 

@@ -45,7 +45,7 @@ class Climb {
       // The gradient of outputs^T J changes is the derivative of J^T outputs along the changes.
       const Dense pulled = pull(points, factors, outputs), nearby = moved(points, changes, 1e-6);
       Dense uphill = pull(nearby, factors_at(nearby), outputs);
-      std::ranges::transform(uphill.values, pulled.values, uphill.values.begin(), std::minus<>());
+      add_scaled(uphill.values, -1, pulled.values);
       points =
           confined(moved(points, uphill, first_rate * std::pow(last_rate / first_rate, 1.0 * step / steps)));
       directions = scaled(pulled);
@@ -81,11 +81,10 @@ class Climb {
     return diagonal;
   }
 
-  Dense moved(const Dense& points, Dense ways, double share) const {
+  Dense moved(Dense points, Dense ways, double share) const {
     make_unit(ways);
-    scale(ways, share * reach());
-    std::ranges::transform(ways.values, points.values, ways.values.begin(), std::plus<>());
-    return ways;
+    add_scaled(points.values, share * reach(), ways.values);
+    return points;
   }
 
   Dense confined(Dense points) const {
@@ -98,12 +97,7 @@ class Climb {
     return points;
   }
 
-  Dense scaled(Dense inputs) const {
-    for (Index k = 0; k < inputs.rows; ++k) {
-      for (Index p = 0; p < inputs.columns; ++p) inputs(k, p) *= function_.input_scale[k];
-    }
-    return inputs;
-  }
+  Dense scaled(Dense inputs) const { return with_rows_scaled(std::move(inputs), function_.input_scale); }
 
   /// g
   Dense factors_at(const Dense& points) const {

@@ -31,7 +31,7 @@ double gaussian_constant(const ScaledFeatures& function) {
     }
     const Dense part = transposed_product(transposed_product(kernel, weights),
                                           weights.block(first, count, 0, weights.columns));
-    std::ranges::transform(form.values, part.values, form.values.begin(), std::plus<>());
+    add_scaled(form.values, 1, part.values);
   }
   double sum = 0;
   for (Index j = 0; j < weights.rows; ++j) sum += length(weights.row(j));

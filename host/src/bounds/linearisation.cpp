@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "common/activation.hpp"
 
@@ -25,7 +26,7 @@ Dense softened_curvatures(const Stage& stage, const Dense& inputs, double softne
   std::vector<double> sharpness = column_lengths(inputs);
   for (double& value : sharpness) value = value > 0 ? std::sqrt(stage.units) / (softness * value) : 0;
   Dense curvatures = inputs;
-  const double height = stage.radius() * 4 / std::acos(-1.0);
+  const double height = stage.radius() * 4 / std::numbers::pi;
   for (Index i = 0; i < inputs.rows; ++i) {
     for (Index p = 0; p < inputs.columns; ++p) {
       const double z = inputs(i, p) * sharpness[p], spread = 1 + z * z;

@@ -129,8 +129,7 @@ class Search {
   }
 
   Dense shifted(Dense signals, const Dense& shifts) const {
-    const Dense change = places_.signals(shifts);
-    std::ranges::transform(signals.values, change.values, signals.values.begin(), std::plus<>());
+    add_scaled(signals.values, 1, places_.signals(shifts).values);
     return signals;
   }
 

@@ -8,10 +8,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 
 #include "bounds/ellipsoid.hpp"
 #include "bounds/spectrum.hpp"
+#include "common/adamw.hpp"
 #include "trace.hpp"
 
 namespace fusefit::bounds {
@@ -81,14 +81,13 @@ std::vector<double> step_back(const Record& record, Dense& covariance) {
   double total = factor * dot(covariance.values, gram.values);
   for (const double part : gradient) total += part;
   Dense form = covariance;
-  for (Index at = 0; at < order * order; ++at) {
-    form.values[at] = factor * form.values[at] - total * record.slope.values[at];
-  }
+  scale(form, factor);
+  add_scaled(form.values, -total, record.slope.values);
   const Dense formed = product(record.units, form), pulled = transposed_product(record.slope, gram);
   for (Index i = 0; i < units; ++i)
     gradient[i] += roots[i] * roots[i] * dot(formed.row(i), record.units.row(i));
   gradient[units] = total * (1 - record.share);
-  for (Index at = 0; at < order * order; ++at) covariance.values[at] -= total * pulled.values[at];
+  add_scaled(covariance.values, -total, pulled.values);
   return gradient;
 }
 
@@ -156,28 +155,31 @@ class Chain {
   std::vector<Stage> stages_;
 };
 
-/// Adam with a short memory, and a rate that falls evenly to 0.
+/// Adam with a short memory, and a rate that falls evenly to 0 at the last step, which only measures.
 class Descent {
  public:
-  Descent(std::size_t stages, int steps) : means_(stages), squares_(stages), steps_(steps) {}
+  Descent(std::size_t stages, int steps)
+      : optimiser_{.rate = 0.3 * (steps - 1) / steps,
+                   .decay = 0,
+                   .beta1 = 0.8,
+                   .beta2 = 0.95,
+                   .epsilon = 1e-12,
+                   .schedule = {steps - 1, Schedule::Kind::linear}},
+        means_(stages),
+        squares_(stages) {}
 
   void move(int step, std::size_t stage, const std::vector<double>& gradient, std::vector<double>& values) {
-    constexpr double top_rate = 0.3, beta1 = 0.8, beta2 = 0.95, epsilon = 1e-12;
-    const double rate = top_rate * (1 - static_cast<double>(step) / steps_);
-    const double first = 1 - std::pow(beta1, step), second = 1 - std::pow(beta2, step);
+    const auto scalars = kernels::adam_step<double>(optimiser_, step - 1);
     means_[stage].resize(values.size());
     squares_[stage].resize(values.size());
     for (std::size_t i = 0; i < values.size(); ++i) {
-      double &mean = means_[stage][i], &square = squares_[stage][i];
-      mean = std::lerp(gradient[i], mean, beta1);
-      square = std::lerp(gradient[i] * gradient[i], square, beta2);
-      values[i] -= rate * mean / first / (std::sqrt(square / second) + epsilon);
+      kernels::adam_update(scalars, gradient[i], values[i], means_[stage][i], squares_[stage][i]);
     }
   }
 
  private:
+  Optimiser optimiser_;
   Parameters means_, squares_;
-  int steps_;
 };
 
 double optimised_bound(const Chain& chain, int steps) {

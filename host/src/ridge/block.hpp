@@ -24,11 +24,6 @@ struct Block : HostMatrix {
   }
 };
 
-/// sum += scale * term, over the length of the term.
-inline void add_scaled(std::span<double> sum, double scale, std::span<const double> term) {
-  for (std::size_t j = 0; j < term.size(); ++j) sum[j] += scale * term[j];
-}
-
 inline double total(std::span<const double> values) { return std::reduce(values.begin(), values.end()); }
 
 inline double epsilon(Element element) { return element == Element::f64 ? 0x1p-52 : 0x1p-23; }
