@@ -41,6 +41,7 @@ if(FUSEFIT_MPI)
   target_compile_options(bench_ranks PRIVATE -O1)
   target_link_libraries(bench_ranks PRIVATE fusefit::mpi)
 endif()
+
 add_executable(bench_interfaces interfaces/interfaces_bench.cpp)
 target_link_libraries(bench_interfaces PRIVATE fusefit)
 target_compile_options(bench_interfaces PRIVATE -O1)

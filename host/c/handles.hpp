@@ -4,9 +4,9 @@
 #include <memory>
 
 #include "arguments.hpp"
+#include "fusefit/distributed.hpp"
 #include "fusefit/io/model_file.hpp"
 #include "fusefit/predictor.hpp"
-#include "fusefit/ridge.hpp"
 
 namespace fusefit::c {
 
@@ -19,11 +19,16 @@ inline constexpr auto loss_of = choice<Loss::upstream, FUSEFIT_LOSS_UPSTREAM>;
 inline constexpr auto method_of = choice<Method::sgd, FUSEFIT_SGD>;
 inline constexpr auto feature_kind_of = choice<FeatureKind::gaussian, FUSEFIT_FEATURES_GAUSSIAN>;
 inline constexpr auto route_of = choice<Route::qr, FUSEFIT_ROUTE_QR>;
+inline constexpr auto skip_of = choice<Skip::identical, FUSEFIT_SKIP_IDENTICAL>;
 inline constexpr auto task_of = choice<Task::classification, FUSEFIT_CLASSIFICATION>;
 
 inline std::optional<Schedule::Kind> schedule_of(std::int32_t constant) {
   if (constant == FUSEFIT_SCHEDULE_CONSTANT) return std::nullopt;
   return choice<Schedule::Kind::exponential, FUSEFIT_SCHEDULE_EXPONENTIAL>("schedule", constant);
+}
+
+inline void hand_out(const ExtremePair& found, fusefit_pair* pair) {
+  at("pair", pair) = {found.value, found.first, found.second};
 }
 
 Objective objective_of(const fusefit_objective* objective);
@@ -50,10 +55,15 @@ struct fusefit_readout {
   fusefit::RidgeSolution solution;
 };
 
+struct fusefit_communicator {
+  std::shared_ptr<fusefit::distributed::Communicator> shared;
+};
+
 struct fusefit_accumulator {
   fusefit::c::SharedContext context;
+  fusefit_communicator communicator;
   fusefit_features features;
-  fusefit::RidgeAccumulator sums;
+  std::variant<fusefit::RidgeAccumulator, fusefit::distributed::RidgeAccumulator> sums;
 };
 
 struct fusefit_model {

@@ -1,28 +1,13 @@
-#include "fusefit/pairs.hpp"
-
 #include "handles.hpp"
 
 using namespace fusefit;
 using namespace fusefit::c;
 
-namespace {
-
-template <class Find>
-fusefit_status extreme(fusefit_pair* pair, const Find& find) {
-  return guarded([&] {
-    fusefit_pair& place = at("pair", pair);
-    const ExtremePair found = find();
-    place = {found.value, found.first, found.second};
-  });
-}
-
-}  // namespace
-
 fusefit_status fusefit_nearest(fusefit_context* context, fusefit_view queries, fusefit_view points,
                                int32_t count, int32_t skip, int64_t indices[], double distances[]) {
   return guarded([&] {
     const Neighbours found = nearest(of(context), c::points("queries", queries), c::points("points", points),
-                                     {count, choice<Skip::identical, FUSEFIT_SKIP_IDENTICAL>("skip", skip)});
+                                     {count, skip_of("skip", skip)});
     copy_unless_null(found.indices, indices);
     copy_unless_null(found.distances, distances);
   });
@@ -30,13 +15,13 @@ fusefit_status fusefit_nearest(fusefit_context* context, fusefit_view queries, f
 
 fusefit_status fusefit_hausdorff(fusefit_context* context, fusefit_view a, fusefit_view b, int32_t directed,
                                  double percentile, fusefit_pair* pair) {
-  return extreme(pair, [&] {
-    return hausdorff(of(context), points("a", a), points("b", b), {directed != 0, percentile});
+  return guarded([&] {
+    hand_out(hausdorff(of(context), points("a", a), points("b", b), {directed != 0, percentile}), pair);
   });
 }
 
 fusefit_status fusefit_diameter(fusefit_context* context, fusefit_view x, fusefit_pair* pair) {
-  return extreme(pair, [&] { return diameter(of(context), points("x", x)); });
+  return guarded([&] { hand_out(diameter(of(context), points("x", x)), pair); });
 }
 
 fusefit_status fusefit_distance_matrix(fusefit_context* context, fusefit_view a, fusefit_view b,
@@ -47,8 +32,8 @@ fusefit_status fusefit_distance_matrix(fusefit_context* context, fusefit_view a,
 
 fusefit_status fusefit_lipschitz_ratio(fusefit_context* context, fusefit_view x, fusefit_view y, double order,
                                        double noise, fusefit_pair* pair) {
-  return extreme(pair, [&] {
-    return lipschitz_ratio(of(context), points("x", x), dense("y", y), {order, noise});
+  return guarded([&] {
+    hand_out(lipschitz_ratio(of(context), points("x", x), dense("y", y), {order, noise}), pair);
   });
 }
 

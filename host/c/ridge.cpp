@@ -122,9 +122,11 @@ fusefit_status fusefit_accumulator_create(fusefit_context* context, const fusefi
                                           int64_t outputs, const fusefit_ridge_options* options,
                                           fusefit_accumulator** accumulator) {
   return create("accumulator", accumulator, [&] {
-    return fusefit_accumulator{shared(context),
-                               at("features", features),
-                               {of(context), of(features), outputs, ridge_options_of(options)}};
+    return fusefit_accumulator{
+        shared(context),
+        {},
+        at("features", features),
+        RidgeAccumulator(of(context), of(features), outputs, ridge_options_of(options))};
   });
 }
 
@@ -132,15 +134,31 @@ void fusefit_accumulator_destroy(fusefit_accumulator* accumulator) { delete accu
 
 fusefit_status fusefit_accumulator_add(fusefit_accumulator* accumulator, fusefit_view x, fusefit_view y,
                                        fusefit_view weights) {
-  return guarded([&] { at("accumulator", accumulator).sums.add(samples_of(x, y, weights)); });
+  return guarded([&] {
+    const auto& ranks = at("accumulator", accumulator).communicator.shared;
+    std::optional<Samples> samples;
+    try {
+      samples = samples_of(x, y, weights);
+    } catch (const Error&) {
+      if (ranks) distributed::together(*ranks, [] { throw; });  // or the others would wait for this rank
+      throw;
+    }
+    std::visit([&](auto& sums) { sums.add(*samples); }, accumulator->sums);
+  });
 }
 
 fusefit_status fusefit_accumulator_merge(fusefit_accumulator* accumulator, const fusefit_accumulator* other) {
-  return guarded([&] { at("accumulator", accumulator).sums.merge(at("other", other).sums); });
+  return guarded([&] {
+    auto* const own = std::get_if<RidgeAccumulator>(&at("accumulator", accumulator).sums);
+    const auto* const more = std::get_if<RidgeAccumulator>(&at("other", other).sums);
+    if (own == nullptr || more == nullptr) refuse("accumulator, other", "those that span ranks do not merge");
+    own->merge(*more);
+  });
 }
 
 fusefit_status fusefit_accumulator_solve(const fusefit_accumulator* accumulator, fusefit_readout** readout) {
   return create("readout", readout, [&] {
-    return fusefit_readout{at("accumulator", accumulator).features, accumulator->sums.solve()};
+    return fusefit_readout{at("accumulator", accumulator).features,
+                           std::visit([](const auto& sums) { return sums.solve(); }, accumulator->sums)};
   });
 }

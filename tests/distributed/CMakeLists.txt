@@ -7,7 +7,8 @@ foreach(part IN ITEMS distributed_cases distributed_test_objects)
 endforeach()
 target_sources(distributed_test_objects INTERFACE $<TARGET_OBJECTS:distributed_cases>)
 
-add_executable(distributed_test)
+add_executable(distributed_test c_test.cpp)
+fusefit_compile_quickly(distributed_test O0)
 target_link_libraries(distributed_test PRIVATE distributed_test_objects fusefit_test_support fusefit_internal
                       GTest::gtest_main)
 add_test(NAME distributed_test COMMAND distributed_test)

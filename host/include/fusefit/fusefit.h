@@ -23,6 +23,7 @@ extern "C" {
 #include "fusefit/c/pairs.h"
 #include "fusefit/c/models.h"
 #include "fusefit/c/bounds.h"
+#include "fusefit/c/distributed.h"
 /* clang-format on */
 
 #pragma GCC visibility pop

@@ -995,3 +995,140 @@ interface
     integer(c_int32_t) :: fusefit_conformal_sets
   end function
 end interface
+abstract interface
+  function fusefit_exchange(user, sent, sent_bytes, to, received, received_bytes, from) bind(c)
+    import
+    type(c_ptr), value :: user
+    type(c_ptr), value :: sent
+    integer(c_size_t), value :: sent_bytes
+    integer(c_int32_t), value :: to
+    type(c_ptr), value :: received
+    integer(c_size_t), value :: received_bytes
+    integer(c_int32_t), value :: from
+    integer(c_int32_t) :: fusefit_exchange
+  end function
+end interface
+interface
+  function fusefit_communicator_create(rank, ranks, exchange, user, communicator) bind(c)
+    import
+    integer(c_int32_t), value :: rank
+    integer(c_int32_t), value :: ranks
+    type(c_funptr), value :: exchange
+    type(c_ptr), value :: user
+    type(c_ptr), intent(inout) :: communicator
+    integer(c_int32_t) :: fusefit_communicator_create
+  end function
+end interface
+interface
+  subroutine fusefit_communicator_destroy(communicator) bind(c)
+    import
+    type(c_ptr), value :: communicator
+  end subroutine
+end interface
+interface
+  function fusefit_first_row(communicator, rows, first) bind(c)
+    import
+    type(c_ptr), value :: communicator
+    integer(c_int64_t), value :: rows
+    integer(c_int64_t), intent(inout), optional :: first
+    integer(c_int32_t) :: fusefit_first_row
+  end function
+end interface
+interface
+  function fusefit_broadcast_features(communicator, given, root, features) bind(c)
+    import
+    type(c_ptr), value :: communicator
+    type(c_ptr), value :: given
+    integer(c_int32_t), value :: root
+    type(c_ptr), intent(inout) :: features
+    integer(c_int32_t) :: fusefit_broadcast_features
+  end function
+end interface
+interface
+  function fusefit_broadcast_network(communicator, network, root) bind(c)
+    import
+    type(c_ptr), value :: communicator
+    type(c_ptr), value :: network
+    integer(c_int32_t), value :: root
+    integer(c_int32_t) :: fusefit_broadcast_network
+  end function
+end interface
+interface
+  function fusefit_distributed_accumulator_create(context, communicator, features, outputs, options, &
+      accumulator) bind(c)
+    import
+    type(c_ptr), value :: context
+    type(c_ptr), value :: communicator
+    type(c_ptr), value :: features
+    integer(c_int64_t), value :: outputs
+    type(fusefit_ridge_options), intent(in), optional :: options
+    type(c_ptr), intent(inout) :: accumulator
+    integer(c_int32_t) :: fusefit_distributed_accumulator_create
+  end function
+end interface
+interface
+  function fusefit_distributed_train_step(communicator, network, inputs, targets, objective, loss) &
+      bind(c)
+    import
+    type(c_ptr), value :: communicator
+    type(c_ptr), value :: network
+    type(fusefit_view), value :: inputs
+    type(fusefit_view), value :: targets
+    type(fusefit_objective), intent(in), optional :: objective
+    real(c_double), intent(inout), optional :: loss
+    integer(c_int32_t) :: fusefit_distributed_train_step
+  end function
+end interface
+interface
+  function fusefit_distributed_nearest(context, communicator, queries, points, count, skip, indices, &
+      distances) bind(c)
+    import
+    type(c_ptr), value :: context
+    type(c_ptr), value :: communicator
+    type(fusefit_view), value :: queries
+    type(fusefit_view), value :: points
+    integer(c_int32_t), value :: count
+    integer(c_int32_t), value :: skip
+    integer(c_int64_t), intent(inout), optional :: indices(*)
+    real(c_double), intent(inout), optional :: distances(*)
+    integer(c_int32_t) :: fusefit_distributed_nearest
+  end function
+end interface
+interface
+  function fusefit_distributed_hausdorff(context, communicator, a, b, directed, percentile, pair) &
+      bind(c)
+    import
+    type(c_ptr), value :: context
+    type(c_ptr), value :: communicator
+    type(fusefit_view), value :: a
+    type(fusefit_view), value :: b
+    integer(c_int32_t), value :: directed
+    real(c_double), value :: percentile
+    type(fusefit_pair), intent(inout), optional :: pair
+    integer(c_int32_t) :: fusefit_distributed_hausdorff
+  end function
+end interface
+interface
+  function fusefit_distributed_diameter(context, communicator, x, pair) bind(c)
+    import
+    type(c_ptr), value :: context
+    type(c_ptr), value :: communicator
+    type(fusefit_view), value :: x
+    type(fusefit_pair), intent(inout), optional :: pair
+    integer(c_int32_t) :: fusefit_distributed_diameter
+  end function
+end interface
+interface
+  function fusefit_distributed_lipschitz_ratio(context, communicator, x, y, order, noise, pair) &
+      bind(c)
+    import
+    type(c_ptr), value :: context
+    type(c_ptr), value :: communicator
+    type(fusefit_view), value :: x
+    type(fusefit_view), value :: y
+    real(c_double), value :: order
+    real(c_double), value :: noise
+    type(fusefit_pair), intent(inout), optional :: pair
+    integer(c_int32_t) :: fusefit_distributed_lipschitz_ratio
+  end function
+end interface
