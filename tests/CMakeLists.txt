@@ -16,7 +16,7 @@ endfunction()
 # A suite is compiled once. Linked with the real back ends it runs on the CPU and on any GPU; tests/emulator
 # links the same objects with the emulated CUDA back end, if the suite has cases for each device.
 add_library(fusefit_test_support OBJECT support/devices.cpp support/mlp_runs.cpp support/mlp_checks.cpp
-  reference/mlp.cpp reference/mlp_samples.cpp reference/mlp_training.cpp)
+  support/public_calls.cpp reference/mlp.cpp reference/mlp_samples.cpp reference/mlp_training.cpp)
 target_include_directories(fusefit_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(fusefit_test_support PUBLIC fusefit_seam GTest::gtest GTest::gmock)
 fusefit_compile_quickly(fusefit_test_support O1)

@@ -14,7 +14,7 @@ GraphCache::~GraphCache() {
   recorder_.reset();
 }
 
-void GraphCache::run(std::string key, const std::function<void()>& enqueue) {
+void GraphCache::run(const std::string& key, const std::function<void()>& enqueue) {
   const DeviceScope scope(ordinal_);
   cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
   check(cudaStreamIsCapturing(stream_, &status), "tell whether the stream is being captured");
@@ -23,7 +23,7 @@ void GraphCache::run(std::string key, const std::function<void()>& enqueue) {
   const auto known = std::ranges::find(entries_, key, &Entry::key);
   if (known == entries_.end()) {
     if (entries_.size() == capacity) entries_.pop_back();
-    entries_.push_front({std::move(key)});
+    entries_.push_front({key});
     return enqueue();
   }
   entries_.splice(entries_.begin(), entries_, known);

@@ -19,7 +19,9 @@ class GraphCache {
 
   /// Does what `enqueue` does, which must depend on nothing but `key`. Making a graph costs more than its
   /// launches, so a key is recorded when it comes a second time. A caller's own capture sees plain launches.
-  void run(std::string key, const std::function<void()>& enqueue);
+  void run(const std::string& key, const std::function<void()>& enqueue);
+  /// To build keys in, so that a replay allocates nothing.
+  std::string& room_for_key() { return room_; }
 
  private:
   using Graph = std::unique_ptr<CUgraphExec_st, decltype(&cudaGraphExecDestroy)>;
@@ -34,6 +36,7 @@ class GraphCache {
   int ordinal_;
   cudaStream_t& stream_;
   std::unique_ptr<CUstream_st, decltype(&cudaStreamDestroy)> recorder_{nullptr, cudaStreamDestroy};
+  std::string room_;
   std::list<Entry> entries_;  ///< the last used first
 };
 

@@ -34,10 +34,11 @@ void report(CudaBackend& backend, const MlpPlan& plan, const Variants& variants)
 class Key {
  public:
   template <class... Part>
-  explicit Key(const Part&... parts) {
+  explicit Key(std::string& room, const Part&... parts) : bytes_(room) {
+    bytes_.clear();
     add_all(parts...);
   }
-  std::string take() { return std::move(bytes_); }
+  const std::string& bytes() const { return bytes_; }
 
  private:
   template <class T>
@@ -75,7 +76,7 @@ class Key {
             objective, members.count, members.rows_apart);
   }
 
-  std::string bytes_;
+  std::string& bytes_;
 };
 
 /// Some steps of some members, all on batches of one size.
@@ -181,7 +182,11 @@ void CudaBackend::mlp_train(const MlpTrain& operation) {
         const StepRun run{member, std::min(together, members - member), first,
                           std::min<Index>(FusedTuning::steps_a_launch, end - first), batch};
         const auto enqueue = [&] { enqueue_run(*this, operation, pass, run); };
-        pass.resident() ? enqueue() : graphs_->run(Key(member, first, operation).take(), enqueue);
+        if (pass.resident()) {
+          enqueue();
+        } else {
+          graphs_->run(Key(graphs_->room_for_key(), member, first, operation).bytes(), std::cref(enqueue));
+        }
       }
     }
     step = end;

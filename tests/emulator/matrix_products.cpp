@@ -61,6 +61,7 @@ cublasStatus_t cublasGemmEx_64(cublasHandle_t handle, cublasOperation_t transa, 
   const auto multiply = [&]<class Stored, class Sum>(Stored, Sum) {
     // The scalars are read by the call, and so frozen in a graph.
     const Sum scale = *static_cast<const Sum*>(alpha), kept = *static_cast<const Sum*>(beta);
+    const RuntimeCall own_work;
     enqueue(handle->stream, [=] {
       require_global(workspace.start, workspace.bytes, "cuBLAS's workspace");
       require_matrix(c, m, n, ldc, sizeof(Sum));

@@ -141,6 +141,7 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const vo
 cudaError_t cudaMemcpyAsync(void* target, const void* source, std::size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t stream) {
   if (!usable(stream)) return refuse(cudaErrorInvalidResourceHandle);
+  const RuntimeCall own_work;
   const bool from_device = kind != cudaMemcpyHostToDevice, to_device = kind != cudaMemcpyDeviceToHost;
   if (global_memory().holds(source) != from_device || global_memory().holds(target) != to_device) {
     return refuse(cudaErrorInvalidValue);
@@ -156,6 +157,7 @@ cudaError_t cudaMemcpyAsync(void* target, const void* source, std::size_t bytes,
 
 cudaError_t cudaMemsetAsync(void* target, int value, std::size_t bytes, cudaStream_t stream) {
   if (!usable(stream)) return refuse(cudaErrorInvalidResourceHandle);
+  const RuntimeCall own_work;
   return enqueue(stream, [=] {
     require_global(target, bytes, "the target of a fill");
     std::memset(target, value, bytes);
@@ -167,6 +169,7 @@ namespace fusefit::emulator {
 cudaError_t refuse(cudaError_t error) { return last_error = error; }
 
 cudaError_t limit_shared_memory(const void* kernel, int bytes) {
+  const RuntimeCall own_work;
   if (bytes < 0 || std::cmp_greater(bytes, shared_memory_limit(machine().architectures[current_device]))) {
     return refuse(cudaErrorInvalidValue);
   }
@@ -176,6 +179,7 @@ cudaError_t limit_shared_memory(const void* kernel, int bytes) {
 }
 
 cudaError_t launch(const cudaLaunchConfig_t& configuration, const Call& call) {
+  const RuntimeCall own_work;
   if (!usable(configuration.stream)) return refuse(cudaErrorInvalidResourceHandle);
   if (!within_limits(configuration.gridDim, configuration.blockDim))
     return refuse(cudaErrorInvalidConfiguration);

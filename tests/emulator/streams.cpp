@@ -107,6 +107,7 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
   if (!usable(stream)) return refuse(cudaErrorInvalidResourceHandle);
   if (stream->capture) return spoil_capture(stream);
   const DeviceTurn turn;
+  const RuntimeCall own_work;
   ++submitted.graphs;
   for (const auto& node : executable->nodes) node();
   return cudaSuccess;

@@ -34,6 +34,16 @@ cudaError_t spoil_capture(cudaStream_t stream);
 /// Whether this thread is capturing any stream.
 bool capturing();
 
+/// Marks the emulator's own work, whose use of the heap a test must not hold against the library.
+struct RuntimeCall {
+  RuntimeCall() { ++depth; }
+  RuntimeCall(const RuntimeCall&) = delete;
+  ~RuntimeCall() { --depth; }
+
+  static bool active() { return depth > 0; }
+  static inline thread_local int depth = 0;
+};
+
 /// What this thread has started so far, one by one and as graphs.
 struct Submissions {
   std::int64_t direct = 0, graphs = 0;

@@ -5,6 +5,7 @@
 
 #include "bounds/report.hpp"
 #include "require.hpp"
+#include "trace.hpp"
 
 namespace fusefit {
 namespace {
@@ -37,6 +38,7 @@ std::vector<double> Calibration::radii(double coverage) const {
 
 Intervals conformal_intervals(const Model& model, std::span<const double> predictions,
                               std::optional<double> coverage) {
+  const kernels::TraceRange range("fusefit::conformal_intervals");
   const DeviationReport& report = bounds::checked_report(model);
   const std::size_t outputs = model.output_scale.size();
   require(predictions.size() % outputs == 0, "predictions: ", predictions.size(),

@@ -59,8 +59,17 @@ void ResidentModel::evaluate(const Table& x, std::span<const Index> rows, std::s
   if (features_) {
     features_->evaluate(prepared, values, jacobians);
   } else {
-    forward(context_, *network_, prepared, {values.data(), count, outputs()});
-    if (!jacobians.empty()) jacobian(context_, *network_, prepared, {jacobians.data(), count, size});
+    // A GPU's results come to the host in their own type, or staging would allocate a copy to convert.
+    const auto fill = [&](std::span<double> results, const auto& call) {
+      const Index columns = std::ssize(results) / count;
+      if (std::holds_alternative<RowSetOf<double>>(prepared_)) return call({results.data(), count, columns});
+      narrow_.resize(results.size());
+      call({narrow_.data(), count, columns});
+      std::ranges::copy(narrow_, results.begin());
+    };
+    fill(values, [&](const OutputView& view) { forward(context_, *network_, prepared, view); });
+    if (!jacobians.empty())
+      fill(jacobians, [&](const OutputView& view) { jacobian(context_, *network_, prepared, view); });
   }
   outputs_to_predictions(units_, rows, values);
   for (Index i = 0; i < count && !jacobians.empty(); ++i) {

@@ -28,6 +28,7 @@ class ResidentModel {
   std::optional<FeatureReadout> features_;
   std::variant<RowSetOf<float>, RowSetOf<double>> prepared_;
   std::vector<double> work_;
+  std::vector<float> narrow_;
 };
 
 }  // namespace fusefit

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "fit/moments.hpp"
+#include "trace.hpp"
 #include "views.hpp"
 
 namespace fusefit {
@@ -80,6 +81,7 @@ Scores score(Task task, std::span<const double> predictions, MatrixView<const do
 }
 
 Scores score(Task task, MatrixView<const double> predictions, MatrixView<const double> y) {
+  const kernels::TraceRange range("fusefit::score");
   const bool classes = task == Task::classification;
   require(y.rows >= 1 && predictions.columns >= 1, "predictions: there are none");
   require(predictions.rows == y.rows && y.columns == (classes ? 1 : predictions.columns), "y: the shape is ",

@@ -221,12 +221,14 @@ void DeviceMlp::set_precision(Precision precision) {
 }
 
 Mlp DeviceMlp::download(Index member) const {
+  const kernels::TraceRange range("fusefit::DeviceMlp::download");
   TrainingState found = read_network(*state_, member);
   if (found.diverged_at > 0) throw_diverged(found.diverged_at);
   return std::move(found.network);
 }
 
 TrainingState DeviceMlp::snapshot(Index member) const {
+  const kernels::TraceRange range("fusefit::DeviceMlp::snapshot");
   State& state = *state_;
   TrainingState found = read_network(state, member);
   const auto read = [&](RealArray& moments) {
@@ -240,6 +242,7 @@ TrainingState DeviceMlp::snapshot(Index member) const {
 }
 
 void DeviceMlp::upload(const Mlp& network, Index member) {
+  const kernels::TraceRange range("fusefit::DeviceMlp::upload");
   State& state = *state_;
   state.check_member(member);
   check_mlp(network);

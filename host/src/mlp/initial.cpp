@@ -7,6 +7,7 @@
 #include "mlp/layout.hpp"
 #include "random.hpp"
 #include "require.hpp"
+#include "trace.hpp"
 
 namespace fusefit {
 namespace {
@@ -102,6 +103,7 @@ Mlp zero_mlp(const std::vector<Index>& widths, const MlpOptions& options) {
 }  // namespace
 
 Mlp random_mlp(const std::vector<Index>& widths, std::uint64_t seed, const MlpOptions& options) {
+  const kernels::TraceRange range("fusefit::random_mlp");
   require(options.frequency > 0 && options.frequency < 1e30, "frequency: it must be positive and finite");
   Mlp network = zero_mlp(widths, options);
   const Index layers = std::ssize(network.layers);

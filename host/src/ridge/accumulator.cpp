@@ -29,14 +29,16 @@ class RidgeAccumulator::Sums {
   }
 
   void add(const Samples& samples) {
-    const Source source = source_of(features_, samples);
+    const Source source = sizes_of(features_, samples);
     require(source.outputs == outputs(), "y: it has ", source.outputs, " columns, and the accumulator takes ",
             outputs());
     check_values("x", samples.x);
     weighted_ |= samples.weights.data != nullptr;
     for (Index first = 0; first < source.rows;) {
       const Index count = std::min(source.rows - first, std::max<Index>(next_trial_ - rows_, order_));
-      const Source part = count == source.rows ? source : source_of(features_, slice(samples, first, count));
+      part_ = slice(samples, first, count);
+      Source part = count == source.rows ? source : sizes_of(features_, *part_);
+      part.read = [this](Index top, Index length) { return slice(*part_, top, length); };
       problem_.set_source(part);
       if (!std::exchange(started_, true) && options_.intercept) problem_.shift_by_first_row();
       route_ == Route::gram ? problem_.add_gram(matrix_.doubles(), Element::f64)
@@ -160,6 +162,7 @@ class RidgeAccumulator::Sums {
   Problem problem_;
   Index order_;
   Route route_;
+  std::optional<Samples> part_;  ///< what the problem reads; kept here so that add() allocates nothing
   Index next_trial_, rows_ = 0;
   bool started_ = false, weighted_ = false;
   DeviceMatrix matrix_;

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "random.hpp"
-
+#include "trace.hpp"
 #include "views.hpp"
 
 namespace fusefit {
@@ -126,6 +126,7 @@ std::vector<Index> spread_rows(Index rows, Index count, Random& random) {
 }  // namespace
 
 Features random_features(Index inputs, const FeatureOptions& options) {
+  const kernels::TraceRange range("fusefit::random_features");
   Features features = blank(inputs, options);
   Random random(options.seed, Random::Use::features);
   const bool gaussian = options.kind == FeatureKind::gaussian;
@@ -137,6 +138,7 @@ Features random_features(Index inputs, const FeatureOptions& options) {
 }
 
 Features sampled_features(const Table& x, MatrixView<const double> y, const FeatureOptions& options) {
+  const kernels::TraceRange range("fusefit::sampled_features");
   check_view("x", x);
   check_view("y", y);
   require(Points(x).values.memory == Memory::host && y.memory == Memory::host,
@@ -170,6 +172,7 @@ Features sampled_features(const Table& x, MatrixView<const double> y, const Feat
 }
 
 Features directed_features(MatrixView<const double> directions, const FeatureOptions& options) {
+  const kernels::TraceRange range("fusefit::directed_features");
   check_finite("directions", directions);
   require(directions.rows >= 1, "directions: there must be at least one");
   const bool gaussian = options.kind == FeatureKind::gaussian;

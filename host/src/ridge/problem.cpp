@@ -87,6 +87,12 @@ void check_values(const char* name, const Points& points) {
 }
 
 Source source_of(const Features& features, const Samples& samples) {
+  Source source = sizes_of(features, samples);
+  source.read = [samples](Index first, Index count) { return slice(samples, first, count); };
+  return source;
+}
+
+Source sizes_of(const Features& features, const Samples& samples) {
   const Index rows = row_count(samples.x);
   check_view("x", samples.x);
   check_view("y", samples.y);
@@ -94,8 +100,7 @@ Source source_of(const Features& features, const Samples& samples) {
           " columns, and the features take ", features.inputs);
   require(samples.y.rows == rows, "x has ", rows, " rows, and y has ", samples.y.rows);
   check_values("y", samples.y);
-  Source source{rows, samples.y.columns,
-                [samples](Index first, Index count) { return slice(samples, first, count); }};
+  Source source{rows, samples.y.columns};
   if (samples.weights.data == nullptr) return source;
   require(samples.weights.rows == rows && samples.weights.columns == 1, "weights: they must be a column of ",
           rows, " rows, not ", samples.weights.rows, " x ", samples.weights.columns);
@@ -272,12 +277,10 @@ void Problem::for_each_panel(Index rows, const std::function<void(Matrix<Any>, I
 }
 
 void Problem::add_gram(Matrix<double> gram, Element operands, Index fold) {
-  for_each_part(
-      [&](const kernels::Design& design, Index first) {
-        backend_.design_gram(
-            {design, operands, gram.data, &scratch_, {fold, static_cast<std::uint64_t>(first)}});
-      },
-      fold > 1 ? fold * kernels::Sketch::band : 1);
+  const auto add = [&](const kernels::Design& design, Index first) {
+    backend_.design_gram({design, operands, gram.data, &scratch_, {fold, static_cast<std::uint64_t>(first)}});
+  };
+  for_each_part(std::cref(add), fold > 1 ? fold * kernels::Sketch::band : 1);  // a copy would allocate
 }
 
 DeviceMatrix Problem::gram(Element operands, Index fold) {

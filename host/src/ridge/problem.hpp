@@ -23,6 +23,8 @@ struct Source {
 Samples slice(const Samples& samples, Index first, Index count);
 /// Checks the samples, but for the values of x and of anything in device memory, and borrows them.
 Source source_of(const Features& features, const Samples& samples);
+/// The same without `read`, which allocates.
+Source sizes_of(const Features& features, const Samples& samples);
 /// Names the first value that is not finite, in a view on the host.
 void check_values(const char* name, const Points& points);
 void check_features(const Features& features);

@@ -7,6 +7,7 @@
 #include "fusefit/grid_network.hpp"
 #include "require.hpp"
 #include "theory/grid.hpp"
+#include "trace.hpp"
 
 namespace fusefit {
 namespace {
@@ -102,6 +103,7 @@ GridNetwork kernel_network(const Function& f, Index dimension, const Convolution
 
 KernelNetworkBound kernel_network_bound(Context& context, const Function& f, Index dimension,
                                         const ConvolutionKernel& kernel, Index points) {
+  const kernels::TraceRange range("fusefit::kernel_network_bound");
   require(kernel.sharpness >= 1, "sharpness: ", kernel.sharpness, " is less than 1");
   require(points >= 1, "points: ", points, " is less than 1");
   const auto d = static_cast<double>(dimension);

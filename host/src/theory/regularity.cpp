@@ -8,6 +8,7 @@
 #include "fusefit/pairs.hpp"
 #include "require.hpp"
 #include "theory/grid.hpp"
+#include "trace.hpp"
 
 namespace fusefit {
 namespace {
@@ -69,6 +70,7 @@ Variation total_variation(const Function& f, const Cube& cube, Index cells) {
 
 double modulus_of_continuity(Context& context, const Function& f, const Cube& cube, double distance,
                              Index cells) {
+  const kernels::TraceRange range("fusefit::modulus_of_continuity");
   check_cube(cube);
   require(cells >= 1, "cells: ", cells, " is less than 1");
   const Index count = grid_size("cells", static_cast<double>(cells) + 1, cube.dimension,

@@ -1,5 +1,15 @@
-// The twin of NVTX, as it behaves with no profiler attached.
+// The twin of NVTX. A test may stand in for the profiler.
 #pragma once
 
-inline int nvtxRangePushA(const char* /*message*/) { return 0; }
-inline int nvtxRangePop() { return 0; }
+namespace fusefit::emulator {
+
+/// Gets the name of each range that opens, and null when one closes.
+inline thread_local void (*range_watcher)(const char* name) = nullptr;
+
+}  // namespace fusefit::emulator
+
+inline int nvtxRangePushA(const char* message) {
+  if (fusefit::emulator::range_watcher != nullptr) fusefit::emulator::range_watcher(message);
+  return 0;
+}
+inline int nvtxRangePop() { return nvtxRangePushA(nullptr); }
