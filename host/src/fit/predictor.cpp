@@ -15,7 +15,11 @@ struct Predictor::State {
   void evaluate(const Points& x, const OutputView& values, const OutputView& jacobians) {
     if (row_count(x) == 0) return;
     const HostPoints points(backend, x);
-    check_finite("x", points.table());
+    if (model.checks_values()) {
+      check_view("x", points.table());
+    } else {
+      check_finite("x", points.table());
+    }
     const bool with_jacobians = is_given(jacobians);
     for (Index first = 0; first < row_count(x); first += std::ssize(rows)) {
       rows.resize(std::min(model.rows_a_call(with_jacobians), row_count(x) - first));

@@ -1,6 +1,7 @@
 #include "fit/preparation.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "fit/moments.hpp"
 #include "views.hpp"
@@ -56,22 +57,55 @@ bool differ(const Preparation& a, const Preparation& b) {
          !std::equal(a.scale.begin(), a.scale.end(), b.scale.begin(), close);
 }
 
+constexpr double largest_prepared = 1e15;  // its square still fits a float, with room for sums
+
 template <class T>
 T narrowed(double value, Index row, Index column) {
-  constexpr double limit = 1e15;  // its square still fits a float, with room for sums
-  require(std::abs(value) <= limit, "x: row ", row, ", column ", column,
+  require(std::abs(value) <= largest_prepared, "x: row ", row, ", column ", column,
           " is too far outside the range of the training rows");
   return static_cast<T>(value);
 }
 
 template <class T>
-void append_dense(const Preparation& preparation, const Table& table, Index row, std::vector<double>& raw,
-                  RowSetOf<T>& prepared) {
-  raw.assign(prepared.columns, 0);
-  for_each_non_zero(table, row,
-                    [&](Index column, double value) { raw[column] = bent(value, preparation.knee[column]); });
-  for (Index j = 0; j < prepared.columns; ++j) {
-    prepared.values.push_back(narrowed<T>((raw[j] - preparation.offset[j]) * preparation.scale[j], row, j));
+void read_row(const MatrixView<T>& view, Index row, std::span<double> raw) {
+  for (Index j = 0; j < view.columns; ++j) raw[j] = view(row, j);
+}
+
+template <class T>
+void read_row(const CsrView<T>& view, Index row, std::span<double> raw) {
+  std::ranges::fill(raw, 0);
+  for_each_non_zero(view, row, [&](Index column, double value) { raw[column] = value; });
+}
+
+/// Its loops have no branches, so that they are vectorised. A value that is not finite stays so, and is
+/// refused.
+template <class T, class View>
+void prepare_dense(const Preparation& preparation, const View& view, std::span<const Index> rows,
+                   std::vector<double>& work, RowSetOf<T>& prepared) {
+  const Index columns = view.columns;
+  const bool bends = std::ranges::any_of(preparation.knee, [](double knee) { return knee > 0; });
+  work.resize(columns);
+  prepared.values.resize(rows.size() * columns);
+  const double *const offset = preparation.offset.data(), *const scale = preparation.scale.data();
+  double* const raw = work.data();
+  for (T* out = prepared.values.data(); const Index row : rows) {
+    read_row(view, row, work);
+    for (Index j = 0; bends && j < columns; ++j) raw[j] = bent(raw[j], preparation.knee[j]);
+    // Sizes order as their bits do, with NaN on top, so the sign of this difference tells of one too large.
+    std::int64_t margins = 0;
+    for (Index j = 0; j < columns; ++j) {
+      const double value = (raw[j] - offset[j]) * scale[j];
+      margins |= std::bit_cast<std::int64_t>(largest_prepared) - std::bit_cast<std::int64_t>(std::abs(value));
+      out[j] = static_cast<T>(value);
+    }
+    if (margins < 0) {
+      for_each_non_zero(view, row, [&](Index j, double value) {
+        require(std::isfinite(value), "x: row ", row, ", column ", j, " is ", value);
+      });
+      for (Index j = 0; j < columns; ++j) narrowed<T>((raw[j] - offset[j]) * scale[j], row, j);
+    }
+    out += columns;
+    prepared.end_row();
   }
 }
 
@@ -136,9 +170,11 @@ void prepare_into(const Preparation& preparation, const Table& table, std::span<
   prepared.clear();
   prepared.columns = column_count(table);
   prepared.sparse = preparation.kind != Kind::standardise;
-  if (!prepared.sparse) prepared.values.reserve(rows.size() * prepared.columns);
+  if (!prepared.sparse)
+    return std::visit([&](const auto& view) { prepare_dense(preparation, view, rows, work, prepared); },
+                      table);
   for (const Index row : rows) {
-    (prepared.sparse ? append_sparse<T> : append_dense<T>)(preparation, table, row, work, prepared);
+    append_sparse(preparation, table, row, work, prepared);
     prepared.end_row();
   }
 }

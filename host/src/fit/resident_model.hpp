@@ -13,6 +13,8 @@ class ResidentModel {
 
   Index inputs() const { return std::ssize(units_.preparation.scale); }
   Index outputs() const { return std::ssize(units_.output_scale); }
+  /// Whether evaluate() itself refuses values that are not finite, as it does where rows become dense.
+  bool checks_values() const { return units_.preparation.kind == Preparation::Kind::standardise; }
   /// The most rows to pass to evaluate() at once, which bounds its memory.
   Index rows_a_call(bool with_jacobians) const;
 
