@@ -7,6 +7,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "fusefit/bounds.hpp"
 #include "fusefit/error.hpp"
 #include "fusefit/fit.hpp"
 #include "fusefit/io/network_file.hpp"
@@ -100,6 +101,7 @@ void use(const io::SavedModel& saved) {
     conformal_intervals(model, predictions);
   });
   attempt([&] { locate(context(), model, x); });
+  attempt([&] { lipschitz(context(), model, {.steps = 0}); });
   static const MemoryFile rows("1,2,3\n"), pairs("1:1 3:1\n");
   for (const MemoryFile* file : {&rows, &pairs})
     attempt([&] { check_matrix(io::read_features(file->path(), model, saved.source).x); });

@@ -109,6 +109,7 @@ TEST_F(ModelFile, NamesWhatIsWrong) {
   EXPECT_THAT(loading("a,b,y\n1,2,3\n"), HasSubstr("is not a model"));
   EXPECT_THAT(loading(saved(classifier({"a", "b", "c"}))), HasSubstr("3 class_names"));
   EXPECT_THAT(loading(saved(classifier(), {.target_columns = {4}})), HasSubstr("do not fit"));
+  EXPECT_THAT(loading(with(R"("shape":[2,1])", R"("shape":[2.0])")), HasSubstr("its header is not"));
   EXPECT_THAT(loading(with("[2,1]", "[1,2]")), HasSubstr("'2.weight' takes 2 inputs from 1 outputs"));
   Model model = classifier();
   model.network.layers[0].bias[0] = NAN;

@@ -3,16 +3,14 @@
 #pragma once
 
 #include <deque>
-#include <nlohmann/json.hpp>
 #include <optional>
 #include <span>
 
 #include "fusefit/network.hpp"
+#include "json.hpp"
 #include "safetensors.hpp"
 
 namespace fusefit::io {
-
-using Json = nlohmann::json;
 
 class ArchiveWriter {
  public:

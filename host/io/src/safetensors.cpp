@@ -2,14 +2,12 @@
 
 #include <algorithm>
 #include <cstring>
-#include <nlohmann/json.hpp>
 
 #include "bytes.hpp"
+#include "json.hpp"
 #include "text.hpp"
 
 namespace fusefit::io {
-
-using Json = nlohmann::json;
 
 std::string to_bytes(const Safetensors& content) {
   // The format allows no padding between tensors, so the wider types go first to keep each aligned.
