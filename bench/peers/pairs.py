@@ -87,6 +87,16 @@ def lipschitz(count: int, dimension: int, clustered: bool, device: torch.device)
     return Comparison("lipschitz", [dimension], {"x": x, "y": y}, peers, 1e-3, truth=truth)
 
 
+def tied_slopes(count: int, device: torch.device) -> Comparison:
+    """Every pair has the slope 1, so no filter can rule one out."""
+    x = torch.randperm(count).float()[:, None]
+    peers: dict[str, Callable[[], Call]] = {
+        "PyTorch cdist": lambda: partial(lipschitz_by_cdist, x.to(device), x.to(device))
+    }
+    truth = torch.ones((), dtype=torch.float64)
+    return Comparison("lipschitz", [1], {"x": x, "y": x}, peers, 1e-3, truth=truth)
+
+
 def both(count: int, dimension: int, clustered: bool, most_queries: int) -> Problems:
     shape = f"{count} x {dimension}{', clustered' if clustered else ''}"
     queries = min(count, most_queries)
@@ -110,3 +120,4 @@ def sweep(on_gpu: bool) -> Problems:
     for count, dimension in shapes:
         for clustered in (False, True):
             yield from both(count, dimension, clustered, count if on_gpu else 3000)
+    yield "lipschitz 6000 x 1, all slopes equal", partial(tied_slopes, 6000)

@@ -144,6 +144,20 @@ TEST_F(DistributedFailures, ARankNeedsLittleMemoryBeyondItsShare) {
   });
 }
 
+TEST_F(DistributedFailures, AnUpdateNeedsOneNetworksGradientAndThenNoMemory) {
+  Meter meter;
+  Context context({.device = "cpu", .allocator = &meter});
+  DeviceMlp network(context, start.state.network), ensemble(context, std::vector(2, start.state));
+  EXPECT_THAT([&] { update(context, network); }, is_refused("has not yet left a gradient"));
+  EXPECT_THAT([&] { update(context, ensemble); }, is_refused("it is an ensemble"));
+  for (int step = 0; step < 2; ++step) {
+    backward(context, network, x.view(), y.view());
+    update(context, network);
+    meter.blocks_left = 0;
+  }
+  EXPECT_EQ(network.snapshot().step, 2);
+}
+
 TEST(LocalOptions, ShareOutAMachine) {
   const ContextOptions alone = distributed::local_options(0, 1);
   EXPECT_EQ(alone.device, devices().front().name);

@@ -70,13 +70,14 @@ TEST_P(DistributedFits, MoreRowsMayFollowASolve) {
   });
 }
 
-TEST_P(DistributedFits, StepsAgreeInEachPrecisionAndLoss) {
+TEST_P(DistributedFits, StepsAgreeWithOneOnAllTheRows) {
   // It has enough parameters for ranks to halve the sum, and no biases, which must stay 0.
   const Mlp network = random_mlp({3, 70, 70, 2}, 2, {.activation = Activation::tanh, .biases = false});
   x = x.slice(0, 40), y = y.slice(0, 40), weights = weights.slice(0, 40);
   const Optimiser optimiser{.rate = 0.01, .schedule = {.steps = 5}, .method = Method::sgd};
-  for (const auto& [precision, loss, tolerance] :
-       {std::tuple(Precision::f64, Loss::upstream, 1e-12), {Precision::f32, Loss::huber, 1e-6}}) {
+  for (const auto& [precision, loss, tolerance] : {std::tuple(Precision::f64, Loss::upstream, 1e-12),
+                                                   {Precision::f32, Loss::huber, 1e-6},
+                                                   {Precision::bf16, Loss::squared, 1e-4}}) {
     DeviceMlp whole(context, network, optimiser);
     whole.set_precision(precision);
     const Objective objective{.loss = loss, .row_weights = weights.view()};

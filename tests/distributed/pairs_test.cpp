@@ -1,5 +1,6 @@
 // Pair reductions across ranks have the bits and the indices of one process's.
 #include "distributed/ranks.hpp"
+#include "support/pair_checks.hpp"
 
 namespace fusefit::test {
 namespace {
@@ -9,30 +10,16 @@ void expect_same(const ExtremePair& actual, const ExtremePair& expected) {
             std::tuple(expected.value, expected.first, expected.second));
 }
 
-/// Points in the form that a case asks for. Dense ones have gaps between their rows.
-class Form {
+/// In the device's memory, laid out awkwardly; or no view at all, where there are no rows.
+class Share {
  public:
-  Form(const Array<double>& points, bool sparse)
-      : wide_{points.rows, points.columns + 1}, sparse_(sparse), csr_(narrow(points), 3) {
-    for (Index i = 0; i < points.rows; ++i) wide_.set_row(i, points.row(i));
-  }
+  Share(Context& context, const Array<double>& points, bool sparse)
+      : placed_(context.backend(), points, sparse ? Form{Layout::sparse} : Form{Layout::odd, Element::f64}) {}
 
-  operator Points() const {
-    if (wide_.rows == 0) return InputView();
-    if (!sparse_)
-      return MatrixView<const double>{wide_.values.data(), wide_.rows, wide_.columns - 1, wide_.columns};
-    return CsrView<float>{csr_.values.data(), csr_.indices.data(), csr_.offsets.data(), wide_.rows,
-                          wide_.columns - 1};
-  }
+  operator Points() const { return placed_.numbers.rows > 0 ? placed_.view : InputView(); }
 
  private:
-  static Array<float> narrow(const Array<double>& points) {
-    return {points.rows, points.columns, {points.values.begin(), points.values.end()}};
-  }
-
-  Array<double> wide_;
-  bool sparse_;
-  reference::Csr csr_;
+  DevicePoints placed_;
 };
 
 class DistributedPairs : public OnRanks {
@@ -40,7 +27,7 @@ class DistributedPairs : public OnRanks {
   /// Every reduction of `a` against `b`, and of `b` with its values `y`.
   void check(const Array<double>& a, const Array<double>& b, const Array<double>& y, Deal deal_a, Deal deal_b,
              bool sparse = false, double noise = 0) {
-    const Form all_a(a, sparse), all_b(b, sparse);
+    const Share all_a(context, a, sparse), all_b(context, b, sparse);
     const NearestOptions searches[] = {{}, {3, Skip::same_index}, {2, Skip::identical}};
     const HausdorffOptions distances[] = {{}, {.directed = true}, {.percentile = 77}};
     const SlopeOptions slopes{noise > 0 ? 0.5 : 1, noise};
@@ -58,7 +45,7 @@ class DistributedPairs : public OnRanks {
 
     on_ranks([&](Rank& rank) {
       Context& own = rank.context;
-      const Form own_a(rank.share(a, deal_a), sparse), own_b(rank.share(b, deal_b), sparse);
+      const Share own_a(own, rank.share(a, deal_a), sparse), own_b(own, rank.share(b, deal_b), sparse);
       const Array<double> own_y = rank.share(y, deal_b);
       for (int k = 0; k < 3; ++k) {
         const Neighbours found = nearest(own, rank, own_a, own_b, searches[k]);
@@ -90,6 +77,7 @@ class DistributedPairs : public OnRanks {
 
 TEST_P(DistributedPairs, AgreeWithOneProcess) {
   check(draw(31, 5), draw(44, 5), draw(44, 2), Deal::unevenly, Deal::evenly);
+  check(lattice(20, 2, 2), lattice(16, 2, 2), lattice(16, 1, 1), Deal::evenly, Deal::evenly);
 }
 
 TEST_P(DistributedPairs, AgreeOnSparsePoints) {
@@ -142,29 +130,26 @@ TEST_P(DistributedPairs, LargeGroupsOfRanksMayShareFewOrEqualPoints) {
 }
 
 // Where all pairs tie, all are rechecked, which counts the work.
-TEST_P(DistributedPairs, LargeScansDivideAmongTheRanks) {
+TEST(DistributedWork, DividesAmongTheRanks) {
   constexpr Index count = 2000;
-  most_bytes = 30000;
   Array<double> line{count, 1};
   for (Index i = 0; i < count; ++i) line(i, 0) = static_cast<double>(i * 7 % count);
   const Array<double> far{count, 1, std::vector<double>(count, -1)};
-  on_ranks(
-      [&](Rank& rank) {
-        auto check_work = [&, before = Index{0}](double pairs) mutable {
-          const Index done =
-              pairs_rechecked(rank.context) - std::exchange(before, pairs_rechecked(rank.context));
-          EXPECT_NEAR(static_cast<double>(done) * rank.size() / pairs, 1, 0.2);
-        };
-        const Array<double> own = rank.share(line, Deal::evenly);
-        lipschitz_ratio(rank.context, rank, own.view(), own.view());
-        check_work(count * count / 2.0);
-        nearest(rank.context, rank, rank.share(line, Deal::all_to_last).view(),
-                rank.share(far, Deal::evenly).view());
-        check_work(count * count);
-        nearest(rank.context, rank, own.view(), rank.share(far, Deal::all_to_last).view());
-        check_work(count * count);
-      },
-      {2, 3});
+  run_ranks(3, [&](Communicator& world) {
+    Rank rank(world, {.device = "cpu", .threads = 1}, 30000);
+    auto check_work = [&, before = Index{0}](double pairs) mutable {
+      const Index done = pairs_rechecked(rank.context) - std::exchange(before, pairs_rechecked(rank.context));
+      EXPECT_NEAR(static_cast<double>(done) * rank.size() / pairs, 1, 0.2);
+    };
+    const Array<double> own = rank.share(line, Deal::evenly);
+    lipschitz_ratio(rank.context, rank, own.view(), own.view());
+    check_work(count * count / 2.0);
+    nearest(rank.context, rank, rank.share(line, Deal::all_to_last).view(),
+            rank.share(far, Deal::evenly).view());
+    check_work(count * count);
+    nearest(rank.context, rank, own.view(), rank.share(far, Deal::all_to_last).view());
+    check_work(count * count);
+  });
 }
 
 INSTANTIATE_TEST_SUITE_P(, DistributedPairs, testing::ValuesIn(each_device()), target_name);

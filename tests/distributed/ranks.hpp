@@ -62,9 +62,8 @@ class Rank : public Communicator {
 class OnRanks : public OnEveryTarget {
  protected:
   /// The emulator has time for one size.
-  void on_ranks(const std::function<void(Rank&)>& body, std::vector<int> sizes = {1, 2, 3, 5}) {
-    if (GetParam().device != "cpu") sizes = {3};
-    for (const int size : sizes) {
+  void on_ranks(const std::function<void(Rank&)>& body) {
+    for (const int size : GetParam().device == "cpu" ? std::vector{1, 2, 3, 5} : std::vector{3}) {
       run_ranks(size, [&](Communicator& world) {
         SCOPED_TRACE(testing::Message() << "rank " << world.rank() << " of " << size);
         Rank rank(world, {.device = GetParam().device, .threads = 1}, most_bytes);

@@ -4,7 +4,7 @@ cmake_minimum_required(VERSION 3.22)
 project(fusefit_examples LANGUAGES C CXX)
 enable_testing()
 if(NOT TARGET fusefit::fusefit)
-  find_package(fusefit REQUIRED)
+  find_package(fusefit REQUIRED OPTIONAL_COMPONENTS mpi)
 endif()
 
 function(add_example name source)
@@ -20,6 +20,12 @@ endforeach()
 add_example(c caller.c)
 set_target_properties(example_c PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
 target_compile_options(example_c PRIVATE -Wall -Wextra -Wpedantic)
+
+# It runs under a launcher: mpiexec -n 2 example_ranks
+if(TARGET MPI::MPI_CXX)
+  add_executable(example_ranks ranks.cpp)
+  target_link_libraries(example_ranks PRIVATE fusefit::mpi)
+endif()
 
 include(CheckLanguage)
 check_language(Fortran)
