@@ -22,5 +22,8 @@ if(FUSEFIT_MPI)
   target_link_libraries(mpi_test PRIVATE distributed_cases fusefit_test_support fusefit_internal fusefit::mpi)
   target_compile_options(mpi_test PRIVATE -O0)
   fusefit_add_mpi_test(mpi_test 3 mpi_test --gtest_brief=1)
+
+  add_executable(example_ranks ${PROJECT_SOURCE_DIR}/tools/examples/ranks.cpp)
+  target_link_libraries(example_ranks PRIVATE fusefit::mpi)
   fusefit_add_mpi_test(example_ranks 2 example_ranks)
 endif()
