@@ -61,6 +61,13 @@ struct PairPolicy {
     return problem.constant > 0 ? root(room / problem.constant) : endless;
   }
 
+  /// At least |y - y'| for every y' in the ball.
+  FUSEFIT_PORTABLE double rise_to(const Seeker& seeker, const ValueBall& ball) const {
+    const double apart = problem.values.columns == 1 ? std::fabs(*own_value(seeker) - *ball.centre)
+                                                     : std::sqrt(squared_rise(seeker, ball.centre));
+    return (apart + ball.radius) * margin;
+  }
+
   /// Whether the row has found a point so near that it cannot be the farthest from the other set.
   FUSEFIT_PORTABLE bool retired(const Seeker& seeker) const {
     return problem.goal == PairGoal::hausdorff && seeker.list->score < Device::load(seeker.bars);
@@ -126,13 +133,6 @@ struct PairPolicy {
     const double* own = own_value(seeker);
     if (problem.values.columns == 1) return (*own - *other) * (*own - *other);
     return Device::squared_distance(own, other, problem.values.columns);
-  }
-
-  /// At least |y - y'| for every y' in the ball.
-  FUSEFIT_PORTABLE double rise_to(const Seeker& seeker, const ValueBall& ball) const {
-    const double apart = problem.values.columns == 1 ? std::fabs(*own_value(seeker) - *ball.centre)
-                                                     : std::sqrt(squared_rise(seeker, ball.centre));
-    return (apart + ball.radius) * margin;
   }
 
   /// At least the distance whose power `order` is given.

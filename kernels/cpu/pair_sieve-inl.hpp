@@ -13,6 +13,7 @@
 #include "common/pair_policy.hpp"
 #include "cpu/cpu_backend.hpp"
 #include "cpu/pair_layout.hpp"
+#include "cpu/pair_rises-inl.hpp"
 #include "cpu/pair_ties-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -35,6 +36,13 @@ struct ChunkScores {
   const float* errors = nullptr;  ///< each point's, if they differ
 };
 
+/// `lists` are the operation's own, or as many elsewhere.
+inline Seeker seeker_for(const PairProblem& problem, const PairSets& sets, Index set, Index row,
+                         Match* lists) {
+  return {row, row - sets.rows[set] + sets.points[set], lists + row * problem.places(),
+          raw(problem.bars) + set * problem.bar_count()};
+}
+
 class Sieve {
  public:
   Sieve(const PairReduction& operation, const PointLayout& layout)
@@ -47,10 +55,8 @@ class Sieve {
     return std::ldexp(1.0, narrow ? std::min(exponent, 126) : exponent);
   }
 
-  /// `lists` are the operation's own, or as many elsewhere.
   Seeker seeker(Index set, Index row, Match* lists) const {
-    return {row, row - sets.rows[set] + sets.points[set], lists + row * policy.problem.places(),
-            raw(policy.problem.bars) + set * policy.problem.bar_count()};
+    return seeker_for(policy.problem, sets, set, row, lists);
   }
 
   /// Returns how many pairs it rechecked.
@@ -58,13 +64,9 @@ class Sieve {
                                     const ChunkScores& row) const {
     const hn::ScalableTag<float> d;
     const double reach = policy.reach(seeker, row.chunk.ball);
-    Vector<float> even = hn::Load(d, row.scores), odd = hn::Load(d, row.scores + lanes<float>);
-    for (int j = 2 * lanes<float>; j < row.chunk.count; j += 2 * lanes<float>) {
-      even = hn::Min(even, hn::Load(d, row.scores + j));
-      odd = hn::Min(odd, hn::Load(d, row.scores + j + lanes<float>));
-    }
-    const Vector<float> least = hn::Min(even, odd);
+    const Vector<float> least = least_of(row);
     if (HWY_LIKELY(hn::AllFalse(d, hn::Le(least, hn::Set(d, limit(reach, bound, row.error)))))) return 0;
+    if (rises_.applies(row.chunk)) return sift_by_rises(seeker, bound, row, reach);
     return sift_survivors(seeker, bound, row, reach, hn::ReduceMin(d, least));
   }
 
@@ -80,6 +82,16 @@ class Sieve {
     return score_limit(reach * unit, policy.sign(), bound, error);
   }
 
+  static HWY_INLINE Vector<float> least_of(const ChunkScores& row) {
+    const hn::ScalableTag<float> d;
+    Vector<float> even = hn::Load(d, row.scores), odd = hn::Load(d, row.scores + lanes<float>);
+    for (int j = 2 * lanes<float>; j < row.chunk.count; j += 2 * lanes<float>) {
+      even = hn::Min(even, hn::Load(d, row.scores + j));
+      odd = hn::Min(odd, hn::Load(d, row.scores + j + lanes<float>));
+    }
+    return hn::Min(even, odd);
+  }
+
   /// A bit for each score of a run that is at most `highest`.
   static HWY_INLINE unsigned within(const float* scores, float highest) {
     const hn::ScalableTag<float> d;
@@ -90,6 +102,23 @@ class Sieve {
       bits |= static_cast<unsigned>(bytes[0] | bytes[1] << 8) << j;
     }
     return bits;
+  }
+
+  /// The second filter costs about as much as the own limits of a twelfth of a chunk's pairs.
+  HWY_NOINLINE Index sift_by_rises(const Seeker& seeker, const RowBound& bound, ChunkScores row,
+                                   double reach) const {
+    const float highest = limit(reach, bound, row.error);
+    int survivors = 0;
+    for (int first = 0; first < row.chunk.count; first += run)
+      survivors += std::popcount(within(row.scores + first, highest));
+    HWY_ALIGN float sharper[PointLayout::most_chunk_points];
+    if (12 * survivors > row.chunk.count &&
+        rises_.sharpen(seeker, row.chunk, reach * unit, bound.base, bound.error + row.error + least_error,
+                       row.scores, round_up(row.chunk.count, ChunkScores::group), sharper)) {
+      row.scores = sharper;
+    }
+    const float least = hn::ReduceMin(hn::ScalableTag<float>(), least_of(row));
+    return least <= highest ? sift_survivors(seeker, bound, row, reach, least) : 0;
   }
 
   /// The pair with the least score goes first, since it leaves the fewest others standing.
@@ -170,6 +199,7 @@ class Sieve {
     return wide ? &Sieve::recheck<double, false> : &Sieve::recheck<float, false>;
   }
 
+  const RiseFilter rises_{policy, points};
   const TiedSlopes ties_{policy.problem, points.order};
   const Recheck recheck_ = recheck_for(policy.problem.rows);
   const bool cheap_pairs_ = policy.problem.values.columns > 0 && policy.problem.rows.columns <= 32;

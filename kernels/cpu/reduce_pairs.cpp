@@ -1,5 +1,6 @@
 // Pair reductions on the CPU. Three filters feed the one sieve: integer products for dense points, the f32
-// product form for sparse ones, and direct differences where there are too few pairs to repay packing.
+// product form for sparse ones, and direct differences where there are too few pairs to repay packing. In
+// few dimensions, a tree finds nearest points.
 #define FUSEFIT_PAIRED_PRODUCTS
 
 #if defined(__GNUC__) && !defined(__clang__)
@@ -20,6 +21,7 @@
 #include "cpu/pair_blocks-inl.hpp"
 #include "cpu/pair_direct-inl.hpp"
 #include "cpu/pair_sparse-inl.hpp"
+#include "cpu/pair_tree-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace fusefit::kernels::cpu::HWY_NAMESPACE {
@@ -125,6 +127,9 @@ void reduce_pairs(CpuBackend& backend, const PairReduction& operation) {
   } else if (direct < packing) {
     backend.note_kernel("pairs/direct");
     scan_directly(backend, operation, direct);
+  } else if (suits_tree(problem, operation.sets)) {
+    backend.note_kernel("pairs/tree");
+    search_tree(backend, operation);
   } else {
     scan_dense(backend, operation, pairs);
   }

@@ -394,6 +394,47 @@ TEST_P(Pairs, LargeSetsUnderACoarseFilter) {
   }
 }
 
+// Sizes at which the CPU searches a tree.
+TEST_P(Pairs, LargeSetsInFewDimensions) {
+  for (int trial = 0; trial < 12 && !HasFailure(); ++trial) {
+    SCOPED_TRACE(trial);
+    const Form form{odd, trial % 3 == 0 ? f64 : Element::f32};
+    const Numbers points = awkward_set(2700, 1 + trial % 4, form.element);
+    const NearestOptions options{1 + trial % 5 * 5, static_cast<Skip>(trial / 4 % 3)};
+    const DevicePoints a(backend, points.slice(0, 1400), form), b(backend, points.slice(1200, 1500), form);
+    const Numbers squares = reference::all_squares(a.numbers, b.numbers);
+    EXPECT_TRUE(same(nearest(context, a.view, b.view, options), reference::nearest(squares, options)));
+    EXPECT_TRUE(same(hausdorff(context, a.view, b.view), reference::hausdorff(squares, false)));
+  }
+  EXPECT_EQ(std::ranges::count(context.kernels_used(), "pairs/tree"), options().device == "cpu" ? 1 : 0);
+
+  const Numbers points = uniform(4000, 3);
+  const Index sets[] = {0, 1999, 2000, 4000};
+  const PointSets batch{points.view(), sets};
+  const Neighbours found = nearest(context, batch, batch, {1, Skip::same_index});
+  const Numbers last = points.slice(2000, 2000);
+  EXPECT_EQ(found.indices[1999], -1);
+  EXPECT_THAT(
+      std::span(found.indices).last(2000),
+      testing::ElementsAreArray(nearest(context, last.view(), last.view(), {1, Skip::same_index}).indices));
+}
+
+// Sizes at which the CPU bounds each pair's rise. With y close to x, nearly all slopes are close to the
+// largest.
+TEST_P(Pairs, LargeSetsWithManyOutputs) {
+  const Numbers x = uniform(700, 70), runs = reference::all_squares(x, x);
+  const auto near_x =
+      mapped(x, [&](double value) { return 1e9 + value * (1 + 1e-5 * random.uniform(-1, 1)); });
+  for (const Numbers& y : {uniform(700, 31), clusters(700, 5, 1e-6, 1, 3), lattice(700, 9, 1), near_x}) {
+    for (const SlopeOptions options : {SlopeOptions{}, {0.5, 0.1}}) {
+      const Numbers ratios = reference::squared_slopes(runs, reference::all_squares(y, y), options);
+      EXPECT_TRUE(same(lipschitz_ratio(context, x.view(), y.view(), options),
+                       reference::largest_above_diagonal(ratios)));
+      EXPECT_TRUE(same(point_slopes(context, x.view(), y.view(), options), reference::point_slopes(ratios)));
+    }
+  }
+}
+
 TEST_P(Pairs, LargeRunsGiveTheSameBitsEveryTime) {
   check_same_bits(uniform(3000, 40), {});
   check_same_bits(lattice(2000, 5, 2), {odd});
