@@ -92,8 +92,6 @@ Selection select(Job& job) {
   const bool solved = has_features(options.model);
   // A network that cannot be made is refused before any work is spent.
   if (!solved && !options.auto_width) start_of_run(columns, job.targets.outputs, options, 0);
-  if (options.preparation && options.model == ModelKind::mlp && !options.auto_width)
-    return {*options.preparation};
   announce(options, "choosing the preparation");
   FitOptions choosing = options;
   if (solved) choosing.ridge.reset();  // it is the read-out's, and not that of the function which chooses

@@ -12,6 +12,7 @@ namespace fusefit {
 namespace {
 
 constexpr Index choice_rows = 1000;  ///< the rows that choices are made on
+constexpr Index ranking_rows = 500;  ///< the same, where the function only ranks the preparations
 constexpr Index metric_rows = 2000;  ///< the rows that the chosen kind of metric is learnt on
 constexpr Index full_solve_rows = 7000;
 constexpr double required_gain = 0.95;  ///< a less plain choice must cut the error to this share
@@ -106,11 +107,15 @@ MetricPlan plan_metric(Backend& backend, const RowSet& x, const Targets& y, cons
 Selection select_preparation(Backend& backend, const Table& x, std::span<const Index> rows, const Targets& y,
                              const FitOptions& options) {
   const kernels::TraceRange range("preparation");
-  const Index count = std::min(std::ssize(rows), choice_rows);
+  std::vector<Preparation> candidates =
+      options.preparation ? std::vector{*options.preparation} : candidate_preparations(x, rows);
+  const bool function_counts = options.model == ModelKind::nntt || options.model == ModelKind::rbf ||
+                               options.features.kind == FeatureKind::gaussian || options.auto_width;
+  if (!function_counts && candidates.size() == 1) return {std::move(candidates[0])};
+  const Index count = std::min(std::ssize(rows), function_counts ? choice_rows : ranking_rows);
   const Targets targets = y.slice(0, count);
   Selection best;
-  for (Preparation& candidate :
-       options.preparation ? std::vector{*options.preparation} : candidate_preparations(x, rows)) {
+  for (Preparation& candidate : candidates) {
     const bool has_rival = !best.preparation.scale.empty();
     const RidgeFit fit = fit_kernel_ridge(backend, prepare(candidate, x, rows.first(count)), targets,
                                           {best.setting, has_rival, options.ridge});

@@ -19,7 +19,8 @@ struct Selection {
   double barron_constant = 0;
 };
 
-/// The candidate preparation under which a Gaussian function has the least leave-one-out error.
+/// The candidate preparation under which a Gaussian function has the least leave-one-out error. For a model
+/// that has no use for that function, the rest of the result may be unset.
 Selection select_preparation(Backend& backend, const Table& x, std::span<const Index> rows, const Targets& y,
                              const FitOptions& options);
 
