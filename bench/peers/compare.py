@@ -17,6 +17,7 @@ os.environ.pop("OPENBLAS_L2_SIZE", None)
 sys.path.append(str(Path(__file__).resolve().parent.parent))
 
 import elm
+import files
 import pairs
 import ridge
 import targets
@@ -28,7 +29,7 @@ from timing import Comparison, Fusefit, Problems, time_peer
 
 # Each has problems(on_gpu): the project's targets, with neighbours that nothing was tuned for. One that has
 # sweep(on_gpu) takes each axis to its ends there.
-FAMILIES = [training, pairs, ridge, elm]
+FAMILIES = [training, pairs, ridge, elm, files]
 
 
 def problems(on_gpu: bool, options: argparse.Namespace) -> Problems:

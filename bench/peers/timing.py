@@ -28,6 +28,8 @@ class Comparison:
     precision: str = "auto"  # of fusefit's context
     truth: Tensor | None = None  # judges fusefit's result where the peers' own are too inexact to
     score: Callable[[Tensor], Tensor] = lambda result: result  # what of a result is compared
+    # In place of a job: times the fusefit program, given how to call it and for how many seconds.
+    program: Callable[[list[str], float], "Timing"] | None = None
 
 
 # Names, each with what makes its comparison for a device.
@@ -77,6 +79,15 @@ class Fusefit:
 
     def time(self, comparison: Comparison, seconds: float) -> Timing:
         time.sleep(min(0.3, 2 * seconds))  # a peer's idle threads spin for a while before they sleep
+        if comparison.program:
+            job, *flags = self.command
+            program = [
+                str(Path(job).with_name("fusefit")),
+                *(flag for flag in flags if not flag.endswith("=")),
+            ]
+            about = json.loads(subprocess.check_output([program[0], "info", "--json"]))
+            self.description = self.description or about["devices"][-1]["description"]
+            return comparison.program(program, seconds)
         arguments = [
             f"--precision={comparison.precision}",
             comparison.job,

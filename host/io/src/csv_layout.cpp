@@ -16,6 +16,7 @@ Kind kind_of(std::string_view field) {
 
 Sample take_sample(const std::string& path, Lines lines, char separator, bool one_line_each) {
   constexpr Index most_rows = 200, fewest_rows = 8, most_bytes = 1 << 15;
+  constexpr Index longest_line = 32 * max_table_columns;
   CsvRecords records(path, separator, one_line_each);
   Sample sample;
   Index rows = 0, bytes = 0;
@@ -23,6 +24,8 @@ Sample take_sample(const std::string& path, Lines lines, char separator, bool on
     const Lines from = lines;
     const auto line = lines.next();
     if (!line) break;
+    if (std::ssize(*line) > longest_line)
+      refuse("{}, line {}: has {} bytes; the limit is {}", path, lines.number(), line->size(), longest_line);
     if (!records.read(*line, lines)) continue;
     const Index width = records.width();
     if (width > max_table_columns)
