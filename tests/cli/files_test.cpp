@@ -33,6 +33,13 @@ TEST_F(Cli, ReadsPipesAndStandardInput) {
   EXPECT_EQ(json("predict - values.csv --out p.csv <model").at("rows"), rows);
 }
 
+TEST_F(Cli, DistanceLeavesOutTheColumnsThatItIsTold) {
+  put("a.csv", "name,u,v\nfirst,0,0\n");
+  put("b.csv", ",v,u,name\n0,4,3,second\n");
+  EXPECT_EQ(json("distance a.csv b.csv --ignore name").at("max"), 5);
+  EXPECT_THAT(run("distance a.csv b.csv").err, HasSubstr("--ignore"));
+}
+
 TEST_F(Cli, ARefusalNamesTheOptionOrTheFile) {
   json("fit values.csv --epochs 1 --out model");
   put("far.csv", "a,b\n1e300,0\n");

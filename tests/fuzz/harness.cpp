@@ -168,18 +168,18 @@ std::vector<std::string> archive_seeds() {
 }  // namespace
 
 std::vector<std::string> fuzz_seeds() {
-  std::vector<std::string> seeds = {"t\n\"a\";b;y\n1,5;2;cat\n3;4;\"d;\ng\"\n5;6;caf\xC3\xA9\n",
-                                    "% a b y\r\n1 2 3\r\n4 5.0D+0 6\r\n#x\r\n7 8 09\r\n",
-                                    "sep=,\n,0,1,2\n0,TRUE,.5,1\n1,FALSE,2e1,0\n2,TRUE,3,1\n",
-                                    "\"x\"\n\"1\" \"u\"\n\"2\" \"v\"\n\"3\" \"u\"\n",
-                                    "kind\nu\nv\nu\n",
-                                    "1 1:2 3:4\n0 qid:1 2:5 0:1e-3 # c\n\n1\n",
-                                    "@relation r\n@attribute a real\n@attribute 'b' {1,0}\n@attribute y "
-                                    "{'u\\'',v}\n@data\n{0 1}\n1,0,v % c\n",
-                                    "@attribute a real\n@attribute y string\n@data\n1,u\n{1 v}\n",
-                                    npy("{'descr': '<f4', 'fortran_order': True, 'shape': (3, 2), }", 24),
-                                    npy("{'descr': '>i8', 'fortran_order': False, 'shape': (3,), }", 24),
-                                    npy("{'descr': '<U2', 'fortran_order': False, 'shape': (3,), }", 24)};
+  std::vector<std::string> seeds = {
+      "t\n\"a\";b;y\n1,5;2;cat\n3;4;\"d;\ng\"\n5;6;caf\xC3\xA9\n",
+      "% a b y\r\n1 2 3\r\n4 5.0D+0 6\r\n#x\r\n7 8 09\r\n",
+      "sep=,\n,0,1,2\n0,TRUE,.5,1\n1,FALSE,2e1,0\n2,TRUE,3,1\n",
+      "\"x\"\n\"1\" \"u\"\n\"2\" \"v\"\n\"3\" \"u\"\n",
+      "kind\nu\nv\nu\n",
+      "1 1:2 3:4\n0 qid:1 2:5 0:1e-3 # c\n\n1\n",
+      "@relation r\n@attribute a real\n@attribute 'b' {1,0}\n@attribute y {'\\'',v}\n@data\n{0 1}\n1,0,v%\n",
+      "@attribute a real\n@attribute y string\n@data\n1,u\n{1 v}\n",
+      npy("{'descr': '<f4', 'fortran_order': True, 'shape': (3, 2), }", 24),
+      npy("{'descr': '>i8', 'fortran_order': False, 'shape': (3,), }", 24),
+      npy("{'descr': '<U2', 'fortran_order': False, 'shape': (3,), }", 24)};
   for (std::string& archive : archive_seeds()) seeds.push_back(std::move(archive));
   return seeds;
 }

@@ -286,6 +286,7 @@ void add_distance(CLI::App& command, Arguments& to) {
   add(command, "--reduce", "NAME", "nearest (the default), hausdorff, diameter or matrix",
       [&](const Value& value) { pairs.reduce = static_cast<Reduce>(value.one_of(reduce_names)); });
   add_text(command, "--out", "FILE", "write the indices, or the matrix, as in indices.npy", to.out);
+  add_columns(command, "--ignore", "columns to leave out of each file, such as Id", to.read.ignore);
   command.option_defaults()->group("--reduce nearest");
   add(command, "--neighbours,--neighbors,-k", "K", "for each row of A (default: 1)", [&](const Value& value) {
     pairs.neighbours = Value{"--neighbours", value.text}.number<int>("a whole number");

@@ -39,7 +39,7 @@ DistanceResult run_distance(const Arguments& arguments) {
       place(arguments.out) == place(wanted.distances_out))
     throw Error(ErrorCode::bad_input, "--out and --distances name one file");
   Job job(arguments);
-  auto [sets, notes] = io::read_points(paths, arguments.read.parse);
+  auto [sets, notes] = io::read_points(paths, arguments.read.parse, arguments.read.ignore);
   const io::Matrix &a = sets.front(), &b = sets.back();
   job.has_read(a, std::move(notes));
 

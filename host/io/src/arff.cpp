@@ -43,8 +43,8 @@ class Tokens {
 
   /// Takes the next token only if it is a plain number.
   bool take_number(double& value) {
-    const char* const end = rest_.data() + rest_.size();
-    const PlainNumber number = scan_number(rest_.data(), end, '.');
+    const char *const at = rest_.data(), *const end = at + rest_.size();
+    const PlainNumber number = scan_number(at, end, '.');
     if (number.stop == nullptr || (number.stop != end && !ends_token(*number.stop))) return false;
     rest_ = {number.stop, end};
     value = number.value;

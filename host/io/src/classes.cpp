@@ -63,8 +63,7 @@ void require_plausible(const Classes& classes, Index rows, const std::string& wh
   if (!amounts && count <= std::max(always_plausible, rows / 2)) return;
   refuse(
       "{}: {} rows hold {} different words, such as {}; write plain numbers, choose another --target, or "
-      "pass "
-      "--task classification",
+      "pass --task classification",
       where, rows, count, quote(classes.begin()->second.name));
 }
 

@@ -71,7 +71,8 @@ Body find_body(const Sample& sample, char separator) {
 }
 
 std::string_view text_of(const Sample& sample) {
-  return {sample.front().from.rest().data(), sample.back().after.rest().data()};
+  const std::string_view all = sample.front().from.rest();
+  return all.substr(0, all.size() - sample.back().after.rest().size());
 }
 
 /// Returns the sample that the chosen separator gave, with each line taken as a record.

@@ -68,7 +68,7 @@ void InputFile::release_before(const char* position) {
 void require_text(const InputFile& file, std::string_view part) {
   const std::size_t nul = part.find('\0');
   if (nul == std::string_view::npos) return;
-  Lines lines({file.text().data(), part.data() + nul + 1});
+  Lines lines(file.text().substr(0, &part[nul] + 1 - file.text().data()));
   while (lines.next()) continue;
   refuse(
       "{}, line {}: holds a NUL byte, so it is neither UTF-8 text nor .npy; unpack an archive, and save a "

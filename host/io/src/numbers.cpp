@@ -31,10 +31,10 @@ std::optional<double> parse_with(std::string_view text, char mark) {
     break;
   }
   if (text.empty() || !(is_digit(text[0]) || text[0] == mark)) return std::nullopt;
-  const char* const end = text.data() + text.size();
+  const char *const first = text.data(), *const end = first + text.size();
   double value = 0;
   const fast_float::parse_options options(fast_float::chars_format::general, mark);
-  if (fast_float::from_chars_advanced(text.data(), end, value, options).ptr != end)
+  if (fast_float::from_chars_advanced(first, end, value, options).ptr != end)
     value = parse_fortran(text, mark).value_or(NAN);
   return std::isfinite(value) ? std::optional(sign * value) : std::nullopt;
 }

@@ -24,16 +24,21 @@ Matrix without_zeros(const Matrix& dense) {
 }
 
 /// `names` are those of an earlier file, and become this one's if there were none.
-Matrix coordinates_of(Sheet& sheet, std::vector<std::string>& names, Notes& notes) {
-  Columns columns = all_but(sheet.cells.columns, find_filler(sheet, {}, notes));
+Matrix coordinates_of(Sheet& sheet, const std::vector<std::string>& ignore, std::vector<std::string>& names,
+                      Notes& notes) {
+  Columns unused = find_columns(sheet, ignore, "--ignore");
+  for (const Index j : find_filler(sheet, unused, notes)) unused.push_back(j);
+  Columns columns = all_but(sheet.cells.columns, unused);
   read_flags(sheet, columns, notes);
   if (columns.empty()) refuse("{}: holds no coordinates", sheet.path);
-  require_numbers(sheet, columns, "; coordinates must be numbers");
+  require_numbers(sheet, columns, "; coordinates must be numbers, so leave this column out with --ignore");
   if (names.empty()) {
     names = names_of(sheet, columns);
   } else if (sheet.named && names.size() == columns.size()) {
     const Columns matched = match_names(sheet, names);
-    if (std::ranges::count(matched, -1) == 0) {
+    Columns sorted = matched;
+    std::ranges::sort(sorted);
+    if (sorted == columns) {
       columns = matched;
     } else {
       notes.push_back(
@@ -51,8 +56,7 @@ int shared_index_base(const std::vector<Sheet>& files, std::optional<int> given)
     if (given || other.format != Format::libsvm || !looks_shifted(other, 0, from_0->cells.columns)) continue;
     refuse(
         "{}: seems to count its indices from 1, and {} from 0; write both alike, or pass --index-base 0 if "
-        "an "
-        "index means the same in both",
+        "an index means the same in both",
         other.path, from_0->path);
   }
   return index_base_of(*from_0, given);
@@ -60,7 +64,8 @@ int shared_index_base(const std::vector<Sheet>& files, std::optional<int> given)
 
 }  // namespace
 
-PointFiles read_points(const std::vector<std::string>& paths, const ParseOptions& options) {
+PointFiles read_points(const std::vector<std::string>& paths, const ParseOptions& options,
+                       const std::vector<std::string>& ignore) {
   if (paths.empty()) return {};
   std::vector<Sheet> files;
   PointFiles result{std::vector<Matrix>(paths.size())};
@@ -69,15 +74,17 @@ PointFiles read_points(const std::vector<std::string>& paths, const ParseOptions
   Index width = 0, indices = 0;
   files.reserve(paths.size());
   for (const std::string& path : paths) {
-    Sheet& sheet = files.emplace_back(read_any(path, {options, 1, {}, [](Index) { return true; }}));
+    Sheet& sheet =
+        files.emplace_back(read_any(path, {options, 1, {}, [&](Index) { return ignore.empty(); }}));
     result.notes.insert(result.notes.end(), sheet.notes.begin(), sheet.notes.end());
     if (sheet.format == Format::libsvm) {
+      if (!ignore.empty()) refuse("{}: is a LIBSVM file, which has no columns for --ignore", sheet.path);
       if (!sheet.labels.empty())
         result.notes.push_back(fmt::format("{}: its labels were left out", sheet.path));
       indices = std::max(indices, sheet.cells.columns);
       continue;
     }
-    const Matrix& set = result.sets[files.size() - 1] = coordinates_of(sheet, names, result.notes);
+    const Matrix& set = result.sets[files.size() - 1] = coordinates_of(sheet, ignore, names, result.notes);
     if (table != nullptr && set.columns != width) {
       refuse("{}: has {} column(s), and {} has {}", sheet.path, set.columns, table->path, width);
     }

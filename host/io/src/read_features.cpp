@@ -16,8 +16,7 @@ Matrix line_up_indices(Sheet& sheet, Index features, const Source& source, std::
   if (!given && source.index_base && looks_shifted(sheet, base, features)) {
     refuse(
         "{}: seems to count its indices from {}, and the training file from {}; pass --index-base {} if so, "
-        "or "
-        "--index-base {} if an index means the same in both",
+        "or --index-base {} if an index means the same in both",
         path, 1 - base, base, 1 - base, base);
   }
   if (!source.index_base) {

@@ -12,8 +12,9 @@ struct PointFiles {
 };
 
 /// Files whose columns are all coordinates. Named columns line up by name if the files have the same names.
-/// A .npy file of f32 or f64 may come back mapped.
-PointFiles read_points(const std::vector<std::string>& paths, const ParseOptions& options = {});
+/// `ignore` leaves columns out of each file. A .npy file of f32 or f64 may come back mapped.
+PointFiles read_points(const std::vector<std::string>& paths, const ParseOptions& options = {},
+                       const std::vector<std::string>& ignore = {});
 
 /// Like read_dataset, but y holds values: numbers as they were written, and other classes one-hot.
 Dataset read_samples(const std::string& path, const ReadOptions& options = {});
