@@ -19,17 +19,22 @@ ROOT = Path(__file__).resolve().parents[2]
 
 
 def jobs(convert: Callable[[Any], Any]) -> dict[str, Callable[[], object]]:
-    rng, context = np.random.default_rng(0), fusefit.Context("cpu", threads=1)
+    context = fusefit.Context("cpu", threads=1)
 
     def matrix(rows: int, columns: int, dtype: type[np.floating[Any]] = np.float32) -> Any:
-        return convert(rng.random((rows, columns)).astype(dtype))
+        """The numbers that the program draws from std::mt19937, since the work of a search depends on them."""
+        bits = np.dtype(dtype).itemsize * 8
+        words = np.random.RandomState(rows + columns).randint(
+            2**32, size=rows * columns * bits // 32, dtype="u4"
+        )
+        return convert((words.view(f"u{bits // 8}") / 2.0**bits).astype(dtype).reshape(rows, columns))
 
     network = fusefit.Network(fusefit.random_mlp([32, 64, 64, 8]), context=context)
     x, out, inputs, targets = matrix(6144, 32), matrix(6144, 8), matrix(2048, 32), matrix(2048, 8)
     queries, points = matrix(1024, 16), matrix(2048, 16)
     features, rows, values = fusefit.random_features(16, count=64), matrix(4096, 16), matrix(4096, 1)
-    raw = matrix(4096, 16, np.float64)
-    model = fusefit.fit(raw[:256], raw[:256, 0] + raw[:256, 1], model="mlp", epochs=1, context=context).model
+    raw, samples = matrix(4096, 16, np.float64), matrix(256, 16, np.float64)
+    model = fusefit.fit(samples, samples[:, 0] + samples[:, 1], model="mlp", epochs=1, context=context).model
     point = raw[:1]
     return {
         "forward": lambda: network.forward(x, out=out),
@@ -61,10 +66,10 @@ def main() -> None:
         cpp = json.loads(subprocess.check_output([options.program, "--json"]))
         for name, least in times.items():
             np.minimum(least, [cpp[name]["cpp"], *(least_time(side[name]) for side in sides)], out=least)
-    print("| job | C++, µs | NumPy, µs | more by | PyTorch, µs | more by |\n" + "| --- " * 6 + "|")
+    print("| job | C++, µs | NumPy arrays add, µs | tensors add, µs |\n" + "| --- " * 4 + "|")
     for name, (base, *others) in times.items():
-        cells = " | ".join(f"{1e6 * taken:.1f} | {taken / base - 1:.1%}" for taken in others)
-        print(f"| {name} | {1e6 * base:.1f} | {cells} |")
+        cells = " | ".join(f"{1e6 * (taken - base):.0f} ({taken / base - 1:.1%})" for taken in others)
+        print(f"| {name} | {1e6 * base:.0f} | {cells} |")
 
 
 if __name__ == "__main__":

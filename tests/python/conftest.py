@@ -45,7 +45,7 @@ def run(*command, **options):
 @pytest.fixture
 def python():
     """Runs a program in an interpreter of its own."""
-    return lambda program, **variables: run(sys.executable, "-c", program, env=os.environ | variables)
+    return lambda program: run(sys.executable, "-c", program)
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """What is written about the package agrees with it."""
 
 import ast
+import dataclasses
 import re
 import sys
 import typing
@@ -64,3 +65,12 @@ def test_the_examples_run(tmp_path, monkeypatch):
     for example in examples:
         if "mpi4py" not in example:  # ranks_test.py runs that one
             exec(example, names)  # noqa: S102
+
+
+def test_results_have_the_fields_of_their_classes():
+    """The module fills them in directly, so nothing else would notice a field that one side lacks."""
+    text = (ROOT / "tools/python/src/records.hpp").read_text()
+    bound = [re.split(r",\s*", fields) for fields in re.findall(r"FUSEFIT_RECORD\((.*?)\);", text, re.DOTALL)]
+    assert len(bound) > 20
+    for name, *fields in bound:
+        assert set(fields) == {field.name for field in dataclasses.fields(getattr(fusefit.records, name))}

@@ -109,7 +109,8 @@ def test_the_program_reads_and_writes_the_same_models(samples, tmp_path, program
     arguments = ["--target=kind", "--ignore=id", "--model=elm", "--features=32", "--json", "--out", theirs]
     assert json.loads(program("fit", data, *arguments))["test"]["auc"] == report.test.auc
     assert ours.read_bytes() == theirs.read_bytes()
-    assert_array_equal(fusefit.load(theirs).read_features(data), samples[0])
+    with pytest.warns(UserWarning, match="left out 1 column"):
+        assert_array_equal(fusefit.load(theirs).read_features(data), samples[0])
 
 
 def test_sparse_files_stay_sparse(tmp_path):

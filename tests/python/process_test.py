@@ -40,25 +40,30 @@ assert fusefit.solve_ridge(fusefit.linear_features(500), x, x[:, 0], ridge=1).re
 """)
 
 
-@pytest.mark.parametrize("runtime", ["the environment's", "GNU"])
-def test_a_forked_child_can_use_threads(runtime, python):
-    """conda's OpenMP is LLVM's, and each has its own trouble with fork()."""
-    preload = run("g++", "-print-file-name=libgomp.so.1").strip() if runtime == "GNU" else ""
-    python(
-        """
+FORK = """
 import multiprocessing
 import numpy as np, fusefit
-x = np.random.default_rng(0).random((3000, 8))
+x, two = np.random.default_rng(0).random((3000, 8)), fusefit.Context("cpu", threads=2)
+network = fusefit.Network(fusefit.random_mlp([8, 64, 64, 1]), context=two)
 def work(_):
-    two = fusefit.Context("cpu", threads=2)
-    return fusefit.diameter(x, context=two), fusefit.solve_ridge(fusefit.random_features(8, count=256), x, x, context=two).report.rank
+    solution = fusefit.solve_ridge(fusefit.random_features(8, count=256), x, x, route="qr", context=two)
+    return fusefit.diameter(x, context=two), network(x).sum(), solution.report.residual < 0.01
 expected = work(0)
 with multiprocessing.get_context("fork").Pool(2) as pool:
     assert pool.map_async(work, range(2)).get(60) == [expected] * 2
 assert work(0) == expected
-""",
-        LD_PRELOAD=preload,
-    )
+"""
+
+
+@pytest.mark.parametrize("runtime", ["the environment's", "as scikit-learn sets it", "GNU"])
+def test_a_forked_child_goes_on(runtime, python, monkeypatch):
+    """conda's OpenMP is LLVM's, and each has its own trouble with fork()."""
+    monkeypatch.delenv("KMP_INIT_AT_FORK", raising=False)
+    if runtime == "GNU":
+        monkeypatch.setenv("LD_PRELOAD", run("g++", "-print-file-name=libgomp.so.1").strip())
+    elif runtime == "as scikit-learn sets it":
+        monkeypatch.setenv("KMP_INIT_AT_FORK", "FALSE")
+    python(FORK)
 
 
 @pytest.mark.parametrize("call", ["fit", "train_epochs"])
@@ -107,7 +112,7 @@ def test_contexts():
 
 def test_streams_on_a_stand_in_for_cuda(monkeypatch):
     """The order of waits and calls that CUDA tensors bring about; torch_test.py has the real thing."""
-    events = []
+    events, on_cpu = [], fusefit.Context("cpu")
 
     def stream(handle, device=None):
         return SimpleNamespace(
@@ -123,8 +128,11 @@ def test_streams_on_a_stand_in_for_cuda(monkeypatch):
     cuda = SimpleNamespace(
         current_stream=lambda _: stream(7), ExternalStream=stream, default_stream=lambda _: stream(0)
     )
-    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(cuda=cuda))
-    monkeypatch.setattr(context, "exported", lambda array: array)
+    monkeypatch.setitem(
+        sys.modules,
+        "torch",
+        SimpleNamespace(cuda=cuda, utils=SimpleNamespace(dlpack=SimpleNamespace(to_dlpack=id))),
+    )
     monkeypatch.setattr(context._core, "open_context", open_context)
     arrays = np.ones(1), SimpleNamespace(is_cuda=True, device=Device("cuda:1"))
 
@@ -132,12 +140,17 @@ def test_streams_on_a_stand_in_for_cuda(monkeypatch):
         events.append("call")
         raise OSError
 
-    with context.Pool().borrow(None, arrays) as session:
-        assert (session.device, session.core.handle) == ("cuda:1", 7)
-        assert session.run(lambda *arguments: 5, None, arrays) == 5 and not events
+    monkeypatch.setattr(context, "_pool", context.Pool())
+    opened = context.call(None, lambda core, *views: core, arrays)
+    assert (opened.device().name, opened.handle) == ("cuda:1", 7)
+    assert context.Session(context.DEFAULT, "cuda:1", 7).run(lambda *_: 5, None, arrays) == 5 and not events
     for own in (0, 9):
         with contextlib.suppress(OSError):
             context.Session(context.DEFAULT, "cuda:1", own).run(fail, None, arrays)
     assert events == [(0, 7), "call", (7, 0), (9, 7), "call", (7, 9)]
     with pytest.raises(ValueError, match="a tensor is on cuda:1, and the call runs on cpu"):
         context.Session(context.DEFAULT, "cpu", 0).run(fail, None, arrays)
+    with pytest.raises(ValueError, match="a tensor is on cuda:1, and the call runs on cpu"):
+        context.call(on_cpu, fail, arrays)
+    with pytest.raises(ValueError, match="one tensor is on cuda:1, and another on cuda:2"):
+        context.call(None, fail, (*arrays, SimpleNamespace(is_cuda=True, device=Device("cuda:2"))))

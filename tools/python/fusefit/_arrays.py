@@ -4,6 +4,7 @@ PyTorch, SciPy and pandas are never imported here: an object of theirs means tha
 """
 
 import sys
+from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -33,7 +34,7 @@ def is_instance(data: object, module: str, name: str) -> bool:
 
 
 def is_tensor(data: object) -> bool:
-    return type(data) is not np.ndarray and is_instance(data, "torch", "Tensor")
+    return is_instance(data, "torch", "Tensor")
 
 
 def values_of(array: Array) -> Array:
@@ -44,9 +45,7 @@ def numeric(data: Data, name: str) -> Array:
     """A floating-point array, tensor or Csr of one or two dimensions; on the same memory where it can be."""
     if type(data) is np.ndarray and data.dtype in _FLOATS and data.flags.aligned:
         array: Array = data
-    elif type(data) is Csr:
-        return data
-    elif is_tensor(data):
+    elif is_instance(data, "torch", "Tensor"):
         array = _from_tensor(data, name)
     elif is_instance(data, "scipy.sparse", "sparray") or is_instance(data, "scipy.sparse", "spmatrix"):
         array = _from_sparse(data, name)
@@ -116,18 +115,32 @@ def _from_tensor(tensor: Any, name: str) -> Array:
     return tensor.double()
 
 
-def exported(array: Array) -> object:
-    """What _core takes for a result of numeric(). Unlike a tensor's __dlpack__, to_dlpack touches no stream,
-    and takes tensors that are on another device than the current one."""
-    if array is None or type(array) is np.ndarray:
-        return array
-    if type(array) is Csr:
-        return (*map(exported, array[:3]), array.columns)
-    return sys.modules["torch"].utils.dlpack.to_dlpack(array)
+def export(arrays: Sequence[Array]) -> tuple[list[object], Any]:
+    """What _core takes for results of numeric(), and the CUDA device of any tensors among them, or None."""
+    views: list[object] = []
+    gpu = None
+    for array in arrays:
+        if array is None or type(array) is np.ndarray:
+            views.append(array)
+            continue
+        if type(array) is Csr:
+            parts, device = export(array[:3])
+            views.append((*parts, array.columns))
+        else:
+            # Unlike __dlpack__, this touches no stream, and takes a tensor from any device.
+            views.append(sys.modules["torch"].utils.dlpack.to_dlpack(array))
+            device = array.device if array.is_cuda else None
+        if device is not None:
+            if gpu is not None and gpu != device:
+                raise ValueError(f"one tensor is on {gpu}, and another on {device}")
+            gpu = device
+    return views, gpu
 
 
 def to_numpy(data: Data) -> NDArray[Any]:
     """On the host. NumPy has no bf16, which becomes f32."""
+    if type(data) is np.ndarray:
+        return data
     if is_tensor(data):
         tensor = data.float() if data.dtype is sys.modules["torch"].bfloat16 else data
         data = tensor.numpy(force=True)
@@ -180,7 +193,10 @@ def output(out: Array | None, like: Array, shape: tuple[int, ...], dtype: str | 
 
 def same_kind(result: NDArray[Any], like: Data) -> Array:
     """A result from the host, in the kind of array that `like` is. Text stays in NumPy."""
+    if type(like) is np.ndarray:
+        return result
     like = values_of(like)
     if not is_tensor(like) or result.dtype.kind not in "fiub":
         return result
-    return sys.modules["torch"].from_numpy(result).to(like.device)
+    tensor = sys.modules["torch"].from_numpy(result)
+    return tensor if like.is_cpu else tensor.to(like.device)

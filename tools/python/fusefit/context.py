@@ -7,15 +7,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self, TypeVar
 
-import numpy as np
-
 from . import _core
-from ._arrays import Array, exported, values_of
+from ._arrays import Array, export
 from .records import DeviceInfo
 
 Result = TypeVar("Result")
 
-os.register_at_fork(before=_core.release_threads)
+os.register_at_fork(before=_core.before_fork, after_in_child=_core.after_fork_in_child)
 
 
 def devices() -> list[DeviceInfo]:
@@ -46,13 +44,7 @@ class Context:
 
     def info(self) -> DeviceInfo:
         """The device that calls on host arrays run on."""
-        with _pool.borrow(self, ()) as session:
-            return session.core.device()
-
-
-def _cuda_device(array: Array) -> Any:
-    array = values_of(array)
-    return array.device if array is not None and type(array) is not np.ndarray and array.is_cuda else None
+        return call(self, _core.Context.device, ())
 
 
 def _current_stream(device: Any) -> Any:
@@ -60,8 +52,7 @@ def _current_stream(device: Any) -> Any:
 
 
 class Session:
-    """One of the library's contexts: a device and a stream, which serve whoever holds the lock. As a context
-    manager, it releases the lock."""
+    """One of the library's contexts: a device and a stream, which serve whoever holds the lock."""
 
     def __init__(self, context: Context, device: str, stream: int) -> None:
         self.core = _core.open_context(vars(context) | {"device": device}, stream)
@@ -74,37 +65,28 @@ class Session:
     @classmethod
     def open(cls, context: Context | None) -> Self:
         """For an object that stays on one device: on PyTorch's current stream there, if it has one."""
-        context = context or DEFAULT
-        device = context.info().name
+        device = call(context, _core.Context.device, ()).name
         started = device != "cpu" and "torch" in sys.modules and sys.modules["torch"].cuda.is_initialized()
-        return cls(context, device, _current_stream(device).cuda_stream if started else 0)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *failure: object) -> None:
-        self.lock.release()
+        return cls(context or DEFAULT, device, _current_stream(device).cuda_stream if started else 0)
 
     def run(
         self, function: Callable[..., Result], first: object, arrays: Sequence[Array], *rest: object
     ) -> Result:
-        """function(first, *arrays, *rest), in the order of the current stream of any CUDA tensors."""
-        device = None
-        for array in arrays:
-            if (found := _cuda_device(array)) is not None:
-                if found.index != self.ordinal:
-                    raise ValueError(f"a tensor is on {found}, and the call runs on {self.device}")
-                device = found
-        if device is None or (current := _current_stream(device)).cuda_stream == self.stream:
-            return function(first, *map(exported, arrays), *rest)
-        # The second wait also keeps PyTorch from reusing the tensors' memory too early.
-        cuda = sys.modules["torch"].cuda
-        own = cuda.ExternalStream(self.stream, device) if self.stream else cuda.default_stream(device)
-        own.wait_stream(current)
-        try:
-            return function(first, *map(exported, arrays), *rest)
-        finally:
-            current.wait_stream(own)
+        """function(first, *arrays, *rest) under the lock, in the order of the current stream of CUDA tensors."""
+        views, gpu = export(arrays)
+        if gpu is not None and gpu.index != self.ordinal:
+            raise ValueError(f"a tensor is on {gpu}, and the call runs on {self.device}")
+        with self.lock:
+            if gpu is None or (current := _current_stream(gpu)).cuda_stream == self.stream:
+                return function(first, *views, *rest)
+            # The second wait also keeps PyTorch from reusing the tensors' memory too early.
+            cuda = sys.modules["torch"].cuda
+            own = cuda.ExternalStream(self.stream, gpu) if self.stream else cuda.default_stream(gpu)
+            own.wait_stream(current)
+            try:
+                return function(first, *views, *rest)
+            finally:
+                current.wait_stream(own)
 
 
 class Pool:
@@ -117,25 +99,25 @@ class Pool:
     def __reduce__(self) -> tuple[type["Pool"], tuple[()]]:
         return Pool, ()
 
-    def borrow(self, context: Context | None, arrays: Sequence[Array], purpose: object = None) -> Session:
-        """A locked session for a call on these arrays, on the current stream of any that are CUDA tensors."""
-        context = context or DEFAULT
-        if not isinstance(context, Context):
+    def borrow(self, context: Context | None, gpu: Any, purpose: object = None) -> Session:
+        """A session whose lock the caller releases: on the current stream of `gpu`, unless that is None."""
+        if context is None:
+            context = DEFAULT
+        elif not isinstance(context, Context):
             raise TypeError(f"context: expected a fusefit.Context, not {context!r}")
         device, stream = context.device, 0
-        for array in arrays:
-            if (found := _cuda_device(array)) is not None:
-                device = str(found) if device in ("auto", "cuda") else device
-                stream = _current_stream(found).cuda_stream if device == str(found) else 0
-                break
-        key = context, device, stream, context.threads or _core.default_threads(), purpose
-        sessions = self._sessions.setdefault(key, [])
-        for session in sessions:
+        if gpu is not None:
+            if device not in ("auto", "cuda", str(gpu)):
+                raise ValueError(f"a tensor is on {gpu}, and the call runs on {device}")
+            device, stream = str(gpu), _current_stream(gpu).cuda_stream
+        threads = context.threads or _core.default_threads()
+        key = device, stream, threads, context.precision, context.variant, purpose
+        for session in self._sessions.get(key, ()):
             if session.lock.acquire(False):
                 return session
         session = Session(context, device, stream)
         session.lock.acquire()
-        sessions.append(session)
+        self._sessions.setdefault(key, []).append(session)
         return session
 
 
@@ -146,6 +128,10 @@ DEFAULT = Context()
 def call(
     context: Context | None, function: Callable[..., Result], arrays: Sequence[Array], *rest: object
 ) -> Result:
-    """function(the library's context, *arrays, *rest)."""
-    with _pool.borrow(context, arrays) as session:
-        return session.run(function, session.core, arrays, *rest)
+    """function(the library's context, *arrays, *rest), where the arrays are."""
+    views, gpu = export(arrays)
+    session = _pool.borrow(context, gpu)
+    try:
+        return function(session.core, *views, *rest)
+    finally:
+        session.lock.release()

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._arrays import Array, Data, doubles, empty, is_instance, numeric, same_kind, table, to_numpy
+from ._arrays import Array, Data, doubles, empty, export, is_instance, numeric, same_kind, table, to_numpy
 from ._labels import as_labels, class_numbers, parse_classes
 from .context import Context, Pool, call
 from .data import ParseOptions, as_array
@@ -115,11 +115,13 @@ class Model:
     def _run(self, x: Data, context: Context | None, jacobians: bool = False) -> Array:
         points = numeric(self._columns(x), "x")
         out = empty(points, (points.shape[0], self.outputs * (self.inputs if jacobians else 1)), "float64")
-        arrays = (points, None, out) if jacobians else (points, out, None)
-        with self._pool.borrow(context, arrays) as session:
-            if session.resident is None:
-                session.resident = _core.open_predictor(session.core, self._core)
-            session.run(_core.predict, session.resident, arrays)
+        views, gpu = export((points, None, out) if jacobians else (points, out, None))
+        session = self._pool.borrow(context, gpu)
+        try:
+            session.resident = session.resident or _core.open_predictor(session.core, self._core)
+            _core.predict(session.resident, *views)
+        finally:
+            session.lock.release()
         return out
 
     def _need(self, task: Task, what: str) -> None:

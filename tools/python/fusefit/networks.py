@@ -73,12 +73,14 @@ def load_network(path: Path, **options: Unpack[SequentialOptions]) -> Mlp:
 
 def objective_arrays(x: Data, y: Data, objective: Any) -> list[Array]:
     """The arrays of a call that has an objective, which loses those that it held."""
-    held = [optional(objective.pop(name, None), name) for name in ("row_weights", "directions", "slopes")]
-    return [numeric(x, "x"), numeric(y, "y"), *held]
+    arrays = [numeric(x, "x"), numeric(y, "y")]
+    for name in ("row_weights", "directions", "slopes"):
+        arrays.append(optional(objective.pop(name), name) if name in objective else None)
+    return arrays
 
 
-def _sum_type(*arrays: Array) -> str:
-    return "float64" if any(values_of(array).itemsize == 8 for array in arrays) else "float32"
+def _sum_type(x: Array, y: Array) -> str:
+    return "float64" if 8 in (values_of(x).itemsize, values_of(y).itemsize) else "float32"
 
 
 class Network:
@@ -113,9 +115,7 @@ class Network:
         self.outputs = layers[-1].outputs
 
     def _run(self, function: Any, arrays: Sequence[Array], *rest: object) -> Any:
-        session = self._session
-        with session.lock:
-            return session.run(function, session.core, arrays, self._core, *rest)
+        return self._session.run(function, self._session.core, arrays, self._core, *rest)
 
     def forward(self, x: Data, *, out: Array | None = None, own_rows: bool = False) -> Array:
         """rows x outputs, in the type of x or `out`. An ensemble gives one member's rows after another's.

@@ -39,14 +39,18 @@ class Envelopes(NamedTuple):
 
 def _split(ranks: Ranks | None, **sets: Data) -> tuple[list[Array], list[Any]]:
     """The points of each argument, and how each is divided: by offsets, among ranks, or not at all."""
-    batches = [given for given in sets.values() if isinstance(given, PointSets)]
-    if not batches:
-        return [numeric(given, name) for name, given in sets.items()], [transport(ranks)] * len(sets)
-    if len(batches) < len(sets):
+    arrays, parts = [], []
+    batches = 0
+    for name, given in sets.items():
+        is_batch = isinstance(given, PointSets)
+        arrays.append(numeric(given.points if is_batch else given, name))
+        parts.append(given.offsets if is_batch else transport(ranks))
+        batches += is_batch
+    if 0 < batches < len(sets):
         raise ValueError(f"{' and '.join(sets)}: either both are PointSets, or neither is")
-    if ranks is not None:
+    if batches and ranks is not None:
         raise ValueError("ranks: PointSets cannot be spread over ranks")
-    return [numeric(given.points, name) for name, given in sets.items()], [given.offsets for given in batches]
+    return arrays, parts
 
 
 def _one_or_each(pairs: list[ExtremePair], given: Data) -> Any:

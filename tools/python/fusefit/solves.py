@@ -127,8 +127,7 @@ class RidgeAccumulator:
 
     def add(self, x: Data, y: Data, *, weights: Data | None = None) -> Self:
         """A batch that is refused leaves no trace."""
-        with self._session.lock:
-            self._session.run(_core.add_rows, self._core, _samples(x, y, weights))
+        self._session.run(_core.add_rows, self._core, _samples(x, y, weights))
         return self
 
     def merge(self, other: "RidgeAccumulator | RidgeState") -> Self:

@@ -1,5 +1,6 @@
 """The fused MLP as a PyTorch module, and PyTorch's networks as fusefit's."""
 
+import contextlib
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -10,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from . import _core
-from ._arrays import Array, empty, numeric
+from ._arrays import empty, export, numeric
 from .context import Context, Pool, Session
 from .networks import MlpOptions, random_mlp
 from .records import Activation, Layer, Mlp, TrainingState
@@ -67,6 +68,7 @@ class _Workspace:
     def __init__(self, session: Session, shape: _Shape, parameters: Sequence[Tensor]) -> None:
         zeros = shape.network([np.zeros(parameter.shape) for parameter in parameters])
         precision = "f64" if parameters[0].dtype is torch.float64 else "auto"
+        self.context = session.core
         self.network = _core.open_network(session.core, [TrainingState(zeros)], precision)
         self._ordinal, self._shape = session.ordinal, shape
         # Tensors that are made in inference mode could not be written outside it.
@@ -90,15 +92,17 @@ def _context(device: torch.device, threads: int) -> Context:
     return Context(str(device) if device.type == "cuda" else "cpu", threads)
 
 
-def _borrow(pool: Pool, x: Array, parameter: Tensor) -> Session:
-    return pool.borrow(_context(parameter.device, torch.get_num_threads()), (x,), parameter.dtype)
-
-
-def _workspace(session: Session, shape: _Shape, parameters: Sequence[Tensor]) -> _Workspace:
-    """The session's own, holding these parameters."""
-    workspace = session.resident = session.resident or _Workspace(session, shape, parameters)
-    torch._foreach_copy_(workspace.parameters, parameters)
-    return workspace
+@contextlib.contextmanager
+def _workspace(pool: Pool, shape: _Shape, parameters: Sequence[Tensor], gpu: Any) -> Iterator[_Workspace]:
+    """One that holds these parameters, on their device and its current stream."""
+    first = parameters[0]
+    session = pool.borrow(_context(first.device, torch.get_num_threads()), gpu, first.dtype)
+    try:
+        session.resident = session.resident or _Workspace(session, shape, parameters)
+        torch._foreach_copy_(session.resident.parameters, parameters)
+        yield session.resident
+    finally:
+        session.lock.release()
 
 
 class _Fused(torch.autograd.Function):
@@ -110,9 +114,9 @@ class _Fused(torch.autograd.Function):
         ctx.save_for_backward(x, *parameters)
         rows = numeric(x, "x")
         out = empty(rows, (len(x), shape.steps[-1].outputs))
-        with _borrow(pool, rows, parameters[0]) as session:
-            workspace = _workspace(session, shape, parameters)
-            session.run(_core.forward, session.core, (rows, out), workspace.network, False)
+        views, gpu = export((rows, out))
+        with _workspace(pool, shape, parameters, gpu) as workspace:
+            _core.forward(workspace.context, views[0], views[1], workspace.network, False)
         return out
 
     @staticmethod
@@ -133,17 +137,11 @@ class _Fused(torch.autograd.Function):
 
         rows, by_parameters = numeric(x, "x"), any(needed[1:])
         by_inputs = empty(rows, x.shape) if needed[0] else None
-        arrays = rows, numeric(upstream, "gradient"), None, None, None, by_inputs, None
-        with _borrow(ctx.pool, rows, parameters[0]) as session:
-            workspace = _workspace(session, ctx.shape, parameters)
-            session.run(
-                _core.backward,
-                session.core,
-                arrays,
-                workspace.network,
-                by_parameters,
-                0,
-                {"loss": "upstream"},
+        (inputs, targets, result), gpu = export((rows, numeric(upstream, "gradient"), by_inputs))
+        with _workspace(ctx.pool, ctx.shape, parameters, gpu) as workspace:
+            arrays = inputs, targets, None, None, None, result, None
+            _core.backward(
+                workspace.context, *arrays, workspace.network, by_parameters, 0, {"loss": "upstream"}
             )
             gradients = [
                 torch.empty_like(parameter).copy_(workspace.gradients[k]) if needed[1 + k] else None

@@ -53,7 +53,11 @@ int position_of(nb::handle word, std::span<const std::string_view> known, std::s
   refuse_value(name, word, "is not one of " + choices);
 }
 
-nb::handle split_names(const char* list) { return nb::tuple(nb::str(list).attr("split")(", ")).release(); }
+// Python finds interned names among attributes and keywords by their address.
+nb::handle split_names(const char* list) {
+  const nb::module_ builtins = nb::module_::import_("builtins"), system = nb::module_::import_("sys");
+  return nb::tuple(builtins.attr("map")(system.attr("intern"), nb::str(list).attr("split")(", "))).release();
+}
 
 std::vector<nb::object> values_of(nb::handle record, nb::handle names, std::string_view name) {
   std::vector<nb::object> values(nb::len(names));
@@ -70,8 +74,8 @@ std::vector<nb::object> values_of(nb::handle record, nb::handle names, std::stri
   }
   for (std::size_t k = 0; k < values.size(); ++k) {
     const nb::object field = names[k];
-    if (!nb::hasattr(record, field)) refuse_type(name, "an object with the field " + shown(field), record);
-    values[k] = record.attr(field);
+    values[k] = nb::getattr(record, field, nb::handle());
+    if (!values[k].is_valid()) refuse_type(name, "an object with the field " + shown(field), record);
   }
   return values;
 }
@@ -112,11 +116,20 @@ void read(nb::handle from, std::vector<Index>& to, std::string_view name) {
   read_numbers(from, to, name, "iu", "integers");
 }
 
-nb::object make_record(const char* type, nb::handle names, std::span<const nb::object> values) {
-  static const nb::handle records = nb::module_::import_("fusefit.records").release();
-  nb::dict keywords;
-  for (std::size_t k = 0; k < values.size(); ++k) keywords[nb::object(names[k])] = values[k];
-  return records.attr(type)(**keywords);
+nb::handle record_type(const char* name) {
+  return nb::object(nb::module_::import_("fusefit.records").attr(name)).release();
+}
+
+// As pickle does it, and several times as fast as the __init__ of a frozen dataclass.
+nb::object make_record(nb::handle type, nb::handle names, std::span<const nb::object> values) {
+  nb::object record = nb::steal(
+      PyBaseObject_Type.tp_new(reinterpret_cast<PyTypeObject*>(type.ptr()), nb::tuple().ptr(), nullptr));
+  if (!record.is_valid()) throw nb::python_error();
+  for (std::size_t k = 0; k < values.size(); ++k) {
+    if (PyObject_GenericSetAttr(record.ptr(), names[k].ptr(), values[k].ptr()) != 0) throw nb::python_error();
+  }
+  if (nb::hasattr(record, "__post_init__")) record.attr("__post_init__")();
+  return record;
 }
 
 }  // namespace fusefit::python

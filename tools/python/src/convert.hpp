@@ -77,9 +77,12 @@ void read(nb::handle from, std::vector<T>& to, std::string_view name) {
   for (const nb::handle item : from) read(item, to.emplace_back(), name);
 }
 
+// The GIL guards this static and the one below. An initialiser would hold a lock of its own while it ran
+// Python, and could deadlock with a thread that has the GIL.
 template <Record T>
 nb::handle field_names() {
-  static const nb::handle names = split_names(Fields<T>::python_names);
+  static PyObject* names = nullptr;
+  if (names == nullptr) names = split_names(Fields<T>::python_names).ptr();
   return names;
 }
 
@@ -104,8 +107,9 @@ T read(nb::handle from, std::string_view name) {
   return value;
 }
 
-/// Calls the dataclass with a keyword for each name.
-nb::object make_record(const char* type, nb::handle names, std::span<const nb::object> values);
+nb::handle record_type(const char* name);
+/// An instance of the dataclass, with a value for each name.
+nb::object make_record(nb::handle type, nb::handle names, std::span<const nb::object> values);
 
 template <class T>
 nb::object to_python(T value) {
@@ -115,7 +119,9 @@ nb::object to_python(T value) {
     Fields<T> fields{std::move(value)};
     const auto values =
         std::apply([](auto&... field) { return std::array{nb::cast(std::move(field))...}; }, fields.tie());
-    return make_record(Fields<T>::python_type, field_names<T>(), values);
+    static PyObject* type = nullptr;
+    if (type == nullptr) type = record_type(Fields<T>::python_type).ptr();
+    return make_record(type, field_names<T>(), values);
   } else {
     auto* owned = new T(std::move(value));
     const nb::capsule owner(owned, [](void* vector) noexcept { delete static_cast<T*>(vector); });

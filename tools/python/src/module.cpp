@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <omp.h>
 
+#include <cstdlib>
+
 #include "calls.hpp"
 #include "errors.hpp"
 
@@ -19,13 +21,24 @@ Context* open_context(Argument given, std::uintptr_t stream) {
   return unlocked([&] { return new Context(options); });
 }
 
-/// A child of fork() has none of its parent's threads, and GNU OpenMP would wait there for them for ever.
-/// This ends the calling thread's team; the next parallel region starts another. The function is looked up,
-/// since the process may have loaded another package's older runtime, which lacks it.
-void release_threads() {
+// A child of fork() has none of its parent's threads, and OpenMP would wait there for them for ever. GNU's
+// runtime can end the calling thread's team beforehand, and LLVM's starts afresh in the child by itself.
+// Where neither happens, the child's parallel regions run on one thread.
+bool child_has_threads = false;
+
+void before_fork() {
+  // The functions are looked up, since the process may have loaded another package's runtime.
+  if (dlsym(RTLD_DEFAULT, "kmp_get_blocktime") != nullptr) {
+    child_has_threads = std::getenv("KMP_INIT_AT_FORK") == nullptr;  // importing scikit-learn turns it off
+    return;
+  }
   const auto pause =
       reinterpret_cast<int (*)(omp_pause_resource_t)>(dlsym(RTLD_DEFAULT, "omp_pause_resource_all"));
-  if (pause != nullptr) pause(omp_pause_soft);
+  child_has_threads = pause != nullptr && pause(omp_pause_soft) == 0;
+}
+
+void after_fork_in_child() {
+  if (!child_has_threads) omp_set_max_active_levels(0);
 }
 
 }  // namespace
@@ -45,7 +58,8 @@ NB_MODULE(_core, module) {
   module.def("devices", devices, nb::call_guard<nb::gil_scoped_release>());
   module.def("version", version);
   module.def("default_threads", [] { return omp_get_max_threads(); });
-  module.def("release_threads", release_threads);
+  module.def("before_fork", before_fork);
+  module.def("after_fork_in_child", after_fork_in_child);
   bind_ranks(module);
   bind_networks(module);
   bind_models(module);
