@@ -71,6 +71,7 @@ TEST_F(DistributedFailures, RanksThatDisagreeAreNamed) {
         [&] { diameter(context, rank, (odd ? y : x).view()); },
         testing::ThrowsMessage<Error>(testing::StrEq("x: ranks 0 and 2 have different numbers of columns")));
     EXPECT_THAT([&] { diameter(context, rank, InputView()); }, is_refused("x: the set is empty"));
+    EXPECT_THAT(nearest(context, rank, InputView(), x.view()).indices, testing::IsEmpty());
     EXPECT_THAT(
         [&] { odd ? diameter(context, rank, x.view()) : hausdorff(context, rank, x.view(), x.view()); },
         is_refused("ranks 0 and 2 are not in the same call"));

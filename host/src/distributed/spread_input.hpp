@@ -34,7 +34,7 @@ class SpreadInput {
 
   /// Of the points, and so of the rows if those are the points. Returns their columns.
   Index add_values(const InputView& y);
-  /// Some rows of one of the two sets, in the same units. They must outlive the input.
+  /// Some rows of one of the two sets, in the same units. It may read them in place.
   SpreadSet subset(const Points& own);
 
   Backend& backend;
