@@ -170,6 +170,7 @@ void add_workloads(Suite& suite) {
       {{128, 128, 128, 10}, large / 4, 1, 1, Element::bf16},
       {{128, 128, 128, 128, 10}, large / 4},
       {{100, 256, 256, 10}, large / 4},
+      {{128, 512, 512, 512, 16}, large / 16, 1, 1, Element::bf16},
       {{5000, 50, 50, 6}, suite.on_gpu() ? 16384 : 1024},
       {{20000, 50, 50, 2}, 4096, 1, 0.004}};
   const std::vector<Shape> small_batches = {{{100, 50, 50, 6}, 64, 64},

@@ -54,14 +54,6 @@ void mirror(CudaBackend& backend, Matrix<const Any> source, Matrix<Any> target, 
   });
 }
 
-void copy(Backend& backend, Matrix<const Any> source, Matrix<Any> target) {
-  backend.pack({source.rows, source.columns, source.data, source.stride, 1, target.data, target.stride, 1});
-}
-
-void transpose(Backend& backend, Matrix<const Any> source, Matrix<Any> target) {
-  backend.pack({source.rows, source.columns, source.data, source.stride, 1, target.data, 1, target.stride});
-}
-
 }  // namespace
 
 void CudaBackend::multiply(const Multiply& operation) {

@@ -55,7 +55,9 @@ std::string obstacle(const cudaDeviceProp& card) {
 
 DeviceInfo describe(int ordinal, const cudaDeviceProp& card) {
   std::vector<std::string> variants = {"fused", "resident", "rowwise", "layered", "persistent"};
+#ifndef FUSEFIT_WITHOUT_WGMMA
   if (architecture(card) == 90) variants.emplace_back("wgmma");
+#endif
   return {.name = device_name(ordinal),
           .description = std::string(card.name) + ", sm_" + std::to_string(architecture(card)) + ", " +
                          std::to_string(card.multiProcessorCount) + " multiprocessors",

@@ -33,6 +33,9 @@ class DenseAlgebra {
  private:
   struct Libraries;
 
+  /// The much faster way, by a polar decomposition. It leaves the matrix alone, and says whether it served.
+  bool try_polar_factors(const SingularValues& operation);
+
   CudaBackend& backend_;
   std::unique_ptr<Libraries> libraries_;
 };

@@ -59,11 +59,6 @@ struct SplitDesign {
   }
 };
 
-template <class T>
-Matrix<T> corner(const Matrix<T>& matrix, Index rows, Index columns) {
-  return {matrix.data, rows, columns, matrix.stride};
-}
-
 /// Up to `most` points from `first`.
 DesignPart part_of(Design design, const Sketch& sketch, Index first, Index most) {
   design.points = design.points.slice(first, std::min(most, design.points.count - first));

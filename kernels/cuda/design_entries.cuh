@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cuda/design_kernels.hpp"
+#include "cuda/sparse_rows.cuh"
 #include "cuda/threads.cuh"
 
 namespace fusefit::kernels::cuda {
@@ -96,10 +97,11 @@ class EntryPatch {
     const auto feature = [&](int c) { return first + std::min(column(c), count - 1); };
     const auto for_each_nonzero = [&](auto use) {
       unrolled<Rows>([&](int r) {
-        const Index end = raw(points.offsets)[point(r) + 1];
+        const Index begin = raw(points.offsets)[point(r)], end = raw(points.offsets)[point(r) + 1];
 #pragma unroll 2
-        for (Index k = raw(points.offsets)[point(r)]; k < end; ++k) {
-          use(r, raw(points.indices)[k], raw(points.values)[k]);
+        for (Index k = begin; k < end; ++k) {
+          const Term<Real> term = term_at(points, begin, k);
+          use(r, term.index, term.value);
         }
       });
     };
@@ -110,7 +112,7 @@ class EntryPatch {
     if (!design.map.weights.data) {
       if (!points.sparse()) return for_each([&](int r, int c) { at(r, c) = dense(r, feature(c)); });
       return for_each_nonzero([&](int r, Index input, Real x) {
-        unrolled<lane_columns>([&](int c) { at(r, c) = input == feature(c) ? x : at(r, c); });
+        unrolled<lane_columns>([&](int c) { at(r, c) += input == feature(c) ? x : 0; });
       });
     }
 

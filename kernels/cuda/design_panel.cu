@@ -4,7 +4,7 @@
 // design_features_kernel: a block owns 128 rows by 64 features, and takes X W on tensor cores through 54 KB
 // of shared memory, rounding as in fragment.cuh. Bias, function, factor and fold follow in registers.
 //
-// design_entries_kernel: a warp owns 4 rows by 128 columns, without shared memory. It serves what is no dense
+// design_entries_kernel: a warp owns 2 rows by 128 columns, without shared memory. It serves what is no dense
 // product: CSR points, which cost only their non-zeros, the points' own columns, and the targets.
 #include "cuda/block_product.cuh"
 #include "cuda/design_entries.cuh"
@@ -23,8 +23,7 @@ __device__ __forceinline__ void preactivate(const FeatureProduct<Real>& tile, co
   using Sums = typename Product::Sums;
   using Slab = typename Product::Slab;
   constexpr int terms = FeatureTile<Real>::slab;
-  const RowsOf<Real> rows = as<Real>(design.points);
-  const Matrix<const Real> points{rows.values, rows.count, rows.columns, rows.stride};
+  const Matrix<const Real> points = dense_matrix(as<Real>(design.points));
 
   Sums sums;
   Real squares[Sums::lane_rows] = {};

@@ -5,21 +5,12 @@
 
 namespace fusefit::kernels::cuda {
 
-/// As TileShape, with slabs of one 128-byte line of T, and the blocks a multiprocessor that the registers
-/// must allow.
-template <class T, int Rows, int Columns, int WarpRows, int WarpColumns, int Residents = 1>
-struct TypedTile {
-  static constexpr int rows = Rows, columns = Columns, warp_rows = WarpRows, warp_columns = WarpColumns;
-  static constexpr int warps = rows / warp_rows * (columns / warp_columns), threads = warps * warp_size;
-  static constexpr int slab = 128 / sizeof(T), residents = Residents;
-};
-
 template <class T>
-using FeatureTile = TypedTile<T, 128, 64, 32, 32>;
+using FeatureTile = TileShape<T, 128, 64, 32, 32>;
 template <class T>
-using GramTile = TypedTile<T, 128, 128, 32, 64, sizeof(T) == 2 ? 2 : 1>;
+using GramTile = TileShape<T, 128, 128, 32, 64, sizeof(T) == 2 ? 2 : 1>;
 template <class T>
-using ThinTile = TypedTile<T, 16, 128, 16, 32>;
+using ThinTile = TileShape<T, 16, 128, 16, 32>;
 
 struct DesignTuning {
   static constexpr Index chunk_bytes = Index{256} << 20;      ///< of a panel, and of split points

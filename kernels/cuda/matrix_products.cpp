@@ -1,13 +1,8 @@
 #include "cuda/matrix_products.hpp"
 
-#include <cublas_v2.h>
-
-#include <algorithm>
-#include <string>
-
 #include "buffer.hpp"
+#include "cuda/dense_functions.hpp"
 #include "cuda/runtime.hpp"
-#include "cuda/shared_library.hpp"
 
 namespace fusefit::kernels::cuda {
 namespace {
@@ -15,33 +10,14 @@ namespace {
 /// On an H100 this comes to the 32 MB that cuBLAS recommends.
 constexpr Index workspace_bytes_a_multiprocessor = 256 << 10;
 
-void check(cublasStatus_t status, const char* function) {
-  if (status == CUBLAS_STATUS_SUCCESS) return;
-  throw Error(status == CUBLAS_STATUS_ALLOC_FAILED ? ErrorCode::out_of_memory : ErrorCode::system,
-              std::string(function) + " failed with status " + std::to_string(status));
-}
-
 cudaDataType type_of(const Matrix<const Any>& matrix) {
   const Element element = matrix.data.element();
   return element == Element::f64 ? CUDA_R_64F : element == Element::f32 ? CUDA_R_32F : CUDA_R_16BF;
 }
 
-cublasOperation_t operation_of(const Factor& factor) { return factor.transposed ? CUBLAS_OP_T : CUBLAS_OP_N; }
-
-/// A single row's stride means nothing to the seam, but the library checks it.
-Index leading_dimension(const Matrix<const Any>& matrix) { return std::max(matrix.stride, matrix.columns); }
-
 }  // namespace
 
-struct MatrixProducts::Library {
-  std::string cublas = "libcublas.so." + std::to_string(CUBLAS_VER_MAJOR);
-
-  FUSEFIT_LIBRARY_FUNCTION(cublas, create, cublasCreate_v2);
-  FUSEFIT_LIBRARY_FUNCTION(cublas, destroy, cublasDestroy_v2);
-  FUSEFIT_LIBRARY_FUNCTION(cublas, set_stream, cublasSetStream_v2);
-  FUSEFIT_LIBRARY_FUNCTION(cublas, set_workspace, cublasSetWorkspace_v2);
-  FUSEFIT_LIBRARY_FUNCTION(cublas, gemm, cublasGemmEx_64);
-
+struct MatrixProducts::Library : BlasFunctions {
   Buffer<std::byte> workspace;
   std::unique_ptr<cublasContext, decltype(destroy)> handle{nullptr, destroy};
   cudaStream_t stream = nullptr;
@@ -88,11 +64,12 @@ void MatrixProducts::multiply(Element operands, const Factor& a, const Factor& b
                                       : operands == Element::f16 ? CUBLAS_COMPUTE_32F_FAST_TF32
                                                                  : CUBLAS_COMPUTE_32F;
   // The library is column-major, so it makes the transpose of the product, as b^T a^T.
-  check(library.gemm(handle, operation_of(b), operation_of(a), product.columns, product.rows,
-                     a.transposed ? a.matrix.rows : a.matrix.columns, scalar(0), raw(b.matrix.data),
-                     type_of(b.matrix), leading_dimension(b.matrix), raw(a.matrix.data), type_of(a.matrix),
-                     leading_dimension(a.matrix), scalar(1), raw(product.data), type_of(product),
-                     leading_dimension(product), compute, CUBLAS_GEMM_DEFAULT),
+  check(library.mixed_gemm(handle, transposed_if(b.transposed), transposed_if(a.transposed), product.columns,
+                           product.rows, a.transposed ? a.matrix.rows : a.matrix.columns, scalar(0),
+                           raw(b.matrix.data), type_of(b.matrix), leading_dimension(b.matrix),
+                           raw(a.matrix.data), type_of(a.matrix), leading_dimension(a.matrix), scalar(1),
+                           raw(product.data), type_of(product), leading_dimension(product), compute,
+                           CUBLAS_GEMM_DEFAULT),
         "cublasGemmEx");
 }
 

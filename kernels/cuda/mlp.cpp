@@ -13,19 +13,20 @@ namespace {
 
 /// What an operation reports, by where its layers run.
 struct Variants {
-  std::string_view fused, mixed, layered, wide, sparse, persistent, wgmma;
+  std::string_view fused, mixed, layered, tiled, wide, sparse, persistent, wgmma;
 };
 
-#define FUSEFIT_VARIANTS(operation)                                                                       \
-  Variants {                                                                                              \
-    operation "/fused", operation "/mixed", operation "/layered", operation "/wide", operation "/sparse", \
-        operation "/persistent", operation "/wgmma"                                                       \
+#define FUSEFIT_VARIANTS(operation)                                                                      \
+  Variants {                                                                                             \
+    operation "/fused", operation "/mixed", operation "/layered", operation "/tiled", operation "/wide", \
+        operation "/sparse", operation "/persistent", operation "/wgmma"                                 \
   }
 
 void report(CudaBackend& backend, const MlpPlan& plan, const Variants& variants) {
   if (plan.persistent)
     return backend.note_kernel(plan.persistent->wgmma ? variants.wgmma : variants.persistent);
   backend.note_kernel(plan.head == 0 ? variants.fused : plan.has_tail() ? variants.mixed : variants.layered);
+  if (plan.tiled_outputs.any() || plan.tiled_deltas.any()) backend.note_kernel(variants.tiled);
   if (plan.head == 0 || plan.first == MlpPlan::First::library) return;
   backend.note_kernel(plan.first == MlpPlan::First::wide ? variants.wide : variants.sparse);
 }
@@ -185,7 +186,8 @@ void CudaBackend::mlp_train(const MlpTrain& operation) {
         if (pass.resident()) {
           enqueue();
         } else {
-          graphs_->run(Key(graphs_->room_for_key(), member, first, operation).bytes(), std::cref(enqueue));
+          graphs_->run(Key(graphs_->room_for_key(), member, first, operation).bytes(), run.steps,
+                       std::cref(enqueue));
         }
       }
     }

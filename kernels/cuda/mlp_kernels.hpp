@@ -4,6 +4,7 @@
 // 1 / n that makes the sum a mean is applied once, to the finished gradient.
 #pragma once
 
+#include "common/convert.hpp"
 #include "cuda/cuda_backend.hpp"
 #include "cuda/matrices.hpp"
 
@@ -15,12 +16,6 @@ inline Element real_for(Element operands) { return operands == Element::f64 ? op
 /// The type in which operands are kept. f16's are f32, which products round to TF32: the same 11 bits, with
 /// a range that no activation outgrows.
 inline Element stored_for(Element operands) { return operands == Element::f16 ? Element::f32 : operands; }
-
-/// Calls use(Real{}).
-template <class Use>
-void with_real(Element real, Use use) {
-  real == Element::f64 ? use(double{}) : use(float{});
-}
 
 /// Whether the backward pass needs layer l's slopes, because its stored outputs do not tell them.
 inline bool keeps_slopes(const MlpShape& shape, int l, Element operands) {
@@ -173,6 +168,17 @@ struct LayerDeltas {
 };
 int bias_gradient_parts(const Gpu& gpu, Index rows, int width);
 void mlp_layer_deltas(CudaBackend& backend, int parts, const LayerDeltas& layer);
+
+/// A bf16 product that makes a layer's outputs, or its deltas from the next layer's, in one kernel.
+struct TiledLayer {
+  Matrix<const Bfloat16> rows, weights;
+  float leak;  ///< the activation's slope below 0
+  Matrix<Bfloat16> results;
+};
+void mlp_tiled_outputs(CudaBackend& backend, const TiledLayer& layer, const float* biases);
+int tiled_bias_parts(const Gpu& gpu, Index rows, int width);
+void mlp_tiled_deltas(CudaBackend& backend, const TiledLayer& layer, Matrix<const Bfloat16> outputs,
+                      int parts, float* bias_parts, bool accumulate);
 
 // ---- First layers with many inputs and few outputs. Their gradients go to a sink that may be the
 // optimiser; part p of the rows sends its own p weight matrices further on.

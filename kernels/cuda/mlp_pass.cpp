@@ -17,10 +17,12 @@ bool suits_library(const Matrix<const Any>& matrix, Element element) {
          (address | matrix.stride * element_bytes(element)) % 16 == 0;
 }
 
-Matrix<const Any> dense(const AnyRows& rows) { return {rows.values, rows.count, rows.columns, rows.stride}; }
-
-void copy(Backend& backend, const Matrix<const Any>& source, const Matrix<Any>& target) {
-  backend.pack({source.rows, source.columns, source.data, source.stride, 1, target.data, target.stride, 1});
+/// For a piecewise linear activation.
+float slope_below_zero(const MlpShape& shape, int l) {
+  const Activation activation = shape.activation[l];
+  return activation == Activation::relu       ? 0
+         : activation == Activation::identity ? 1
+                                              : static_cast<float>(shape.leak);
 }
 
 }  // namespace
@@ -36,7 +38,7 @@ MlpPass::MlpPass(CudaBackend& backend, const MlpWork& work, bool training, Devic
 void MlpPass::forward(const MlpBatch& batch, const Duals& outputs) const {
   if (plan_.persistent) {
     return mlp_persistent_forward(backend_, *plan_.persistent, raw(as<float>(batch.parameters)),
-                                  dense(batch.inputs), outputs.values);
+                                  dense_matrix(batch.inputs), outputs.values);
   }
   round_weights(batch.parameters);
   for (Index first = 0; first < batch.inputs.count; first += plan_.chunk_rows) {
@@ -73,8 +75,8 @@ void MlpPass::backward_persistent(const MlpBatch& batch, const Goal& goal, Total
   const DevicePtr<Any> parts = place(plan_.at.tail_parts, real_);
   auto* loss_parts = reinterpret_cast<double*>(scratch_ + plan_.at.loss_parts);
   totals.gradient.scale = totals.loss_scale =
-      mlp_persistent_gradient(backend_, plan, raw(as<float>(batch.parameters)), dense(batch.inputs), goal,
-                              raw(as<float>(parts)), loss_parts);
+      mlp_persistent_gradient(backend_, plan, raw(as<float>(batch.parameters)), dense_matrix(batch.inputs),
+                              goal, totals.gradient.values ? raw(as<float>(parts)) : nullptr, loss_parts);
   Reduction reduction(backend_, real_, totals, 1);
   for (int l = 0; l < shape_.layers; ++l) {
     reduction.add_weights(shape_, l, parts + shape_.offset[l], shape_.size(), plan.blocks);
@@ -94,7 +96,7 @@ void MlpPass::round_weights(DevicePtr<const Any> parameters) const {
 MlpPass::Chunk MlpPass::chunk_at(const MlpBatch& batch, Index first) const {
   Chunk chunk{batch.slice(first, std::min(plan_.chunk_rows, batch.inputs.count - first)), {}, first > 0};
   if (plan_.head == 0 || work_.sparse) return chunk;
-  chunk.lines = dense(chunk.inputs);
+  chunk.lines = dense_matrix(chunk.inputs);
   if (!work_.directions && (plan_.first == First::wide || suits_library(chunk.lines, stored_))) return chunk;
 
   const Matrix<Any> staged{place(plan_.at.inputs, stored_), chunk.inputs.count * (work_.directions ? 2 : 1),
@@ -108,6 +110,13 @@ MlpPass::Chunk MlpPass::chunk_at(const MlpBatch& batch, Index first) const {
 /// The network's own outputs go to `outputs`, if that is given.
 void MlpPass::forward_head(const Chunk& chunk, const Duals& outputs) const {
   for (int l = 0; l < plan_.head; ++l) {
+    if (plan_.tiled_outputs[l]) {
+      mlp_tiled_outputs(backend_,
+                        {as<Bfloat16>(inputs_of(l, chunk)), as<Bfloat16>(library_weights(l, chunk)),
+                         slope_below_zero(shape_, l), as<Bfloat16>(outputs_of(l, chunk))},
+                        raw(as<float>(chunk.parameters)) + shape_.bias_offset(l));
+      continue;
+    }
     multiply_forward(l, chunk);
     if (l >= plan_.finished_layers()) break;
     LayerFinish layer{duals(sums_of(l, chunk)), chunk.parameters + shape_.bias_offset(l),
@@ -137,7 +146,8 @@ void MlpPass::multiply_forward(int l, const Chunk& chunk) const {
 FusedInputs MlpPass::tail_inputs(const Chunk& chunk) const {
   const float* parameters = raw(as<float>(chunk.parameters)) + tail_start();
   if (plan_.head > 0) return {parameters, duals(sums_of(plan_.head - 1, chunk))};
-  return {parameters, {dense(chunk.inputs), chunk.directions}, shape_.size(), chunk.members.rows_apart};
+  return {
+      parameters, {dense_matrix(chunk.inputs), chunk.directions}, shape_.size(), chunk.members.rows_apart};
 }
 
 /// Everything between the head's forward and backward passes.
@@ -175,9 +185,11 @@ void MlpPass::backward_head(const Chunk& chunk, const GradientSink& gradient,
                             Matrix<Any> input_gradients) const {
   MatrixProducts& products = backend_.matrix_products();
   for (int l = plan_.head - 1; l >= 0; --l) {
-    if (l < plan_.finished_layers()) make_deltas(l, chunk);
+    if (l < plan_.finished_layers() && !plan_.tiled_deltas[l]) make_deltas(l, chunk);
     const Matrix<Any> deltas = deltas_of(l, chunk);
-    if (l > 0) {
+    if (l > 0 && plan_.tiled_deltas[l - 1]) {
+      make_tiled_deltas(l - 1, chunk);
+    } else if (l > 0) {
       Matrix<Any> derivatives = sums_of(l - 1, chunk);
       derivatives.columns = shape_.width[l];
       products.multiply(work_.operands, {deltas}, {library_weights(l, chunk), true}, derivatives);
@@ -205,6 +217,14 @@ void MlpPass::make_deltas(int l, const Chunk& chunk) const {
        .deltas = duals(deltas_of(l, chunk)),
        .bias_parts = place(plan_.at.bias_parts[l], real_),
        .accumulate = chunk.accumulate});
+}
+
+void MlpPass::make_tiled_deltas(int l, const Chunk& chunk) const {
+  mlp_tiled_deltas(backend_,
+                   {as<Bfloat16>(deltas_of(l + 1, chunk)), as<Bfloat16>(library_weights(l + 1, chunk)),
+                    slope_below_zero(shape_, l), as<Bfloat16>(deltas_of(l, chunk))},
+                   as<Bfloat16>(outputs_of(l, chunk)), plan_.bias_parts[l],
+                   raw(as<float>(place(plan_.at.bias_parts[l], real_))), chunk.accumulate);
 }
 
 void MlpPass::multiply_gradient(int l, const Chunk& chunk, const GradientSink& gradient) const {

@@ -36,6 +36,7 @@ class MlpPass {
                  Matrix<Any> input_gradients) const;
   void backward_head(const Chunk& chunk, const GradientSink& gradient, Matrix<Any> input_gradients) const;
   void make_deltas(int l, const Chunk& chunk) const;
+  void make_tiled_deltas(int l, const Chunk& chunk) const;
   void multiply_gradient(int l, const Chunk& chunk, const GradientSink& gradient) const;
   void reduce(const Totals& totals, int members) const;
 
@@ -44,7 +45,7 @@ class MlpPass {
   Matrix<Any> lines_at(Index offset, Element element, int l, const Chunk& chunk) const;
   Matrix<Any> sums_of(int l, const Chunk& chunk) const { return lines_at(plan_.at.sums, real_, l, chunk); }
   Matrix<Any> deltas_of(int l, const Chunk& chunk) const {
-    return lines_at(plan_.at.deltas, stored_, l, chunk);
+    return lines_at(plan_.at.deltas[l % 2], stored_, l, chunk);
   }
   Matrix<Any> outputs_of(int l, const Chunk& chunk) const;
   Matrix<const Any> inputs_of(int l, const Chunk& chunk) const;

@@ -47,8 +47,8 @@ void mlp_persistent_forward(CudaBackend& backend, const PersistentPlan& plan, co
                             Matrix<const Any> inputs, Matrix<Any> outputs);
 
 /// Block b writes its sums at parts + b * shape.size(), in the layout of the parameters, and at
-/// loss_parts[b]. The places of padding and of absent biases mean nothing. Returns what the totals are to be
-/// multiplied by.
+/// loss_parts[b]; null `parts` skip the backward pass. The places of padding and of absent biases mean
+/// nothing. Returns what the totals are to be multiplied by.
 double mlp_persistent_gradient(CudaBackend& backend, const PersistentPlan& plan, const float* parameters,
                                Matrix<const Any> inputs, const Goal& goal, float* parts, double* loss_parts);
 

@@ -4,7 +4,8 @@
 // at width 128) forward and back in registers, and leaves each layer's inputs in a buffer in shared memory.
 // On the way back, a team adds deltas^T inputs over the whole tile to the sums that it owns, and the layer's
 // inputs then give way to their own deltas. The buffer that falls free first receives the next tile's inputs,
-// so the buffers are used in turn upward and downward.
+// so the buffers are used in turn upward and downward. For the loss alone, warps go only forward and never
+// meet.
 //
 // For 64-64-64-64-64-16 that is 36 KB of weights and 168 KB for a tile. mlp_persistent_layers.cuh gives the
 // rounding.
@@ -69,6 +70,15 @@ __global__ void __launch_bounds__(PersistentTuning::training_warps* warp_size, 1
       outputs = layers.outputs(signal);
       sums.add_loss(batch.loss.compare(outputs, own_rows(first)));
     }
+    const auto fetch_next_tile = [&] {
+      if (own < rows_in_tile(first + tile_rows))
+        incoming.start(buffer(top).from(own), own_rows(first + tile_rows));
+    };
+    if (parts.gradients == nullptr) {
+      __syncwarp();
+      fetch_next_tile();
+      continue;
+    }
     sums.scale(outputs);
     Signal<T, Layers::rows, padded_outputs> output_deltas;
     output_deltas.set(outputs, 0, [](float x, float y) { return pack_pair<T>(x, y); });
@@ -84,9 +94,7 @@ __global__ void __launch_bounds__(PersistentTuning::training_warps* warp_size, 1
     for (int l = hidden - 1; l >= 0; --l) {
       if (active) deltas.write(buffer(l + 1).from(own));
       Products::publish();
-      if (l == top - 2 && own < rows_in_tile(first + tile_rows)) {
-        incoming.start(buffer(top).from(own), own_rows(first + tile_rows));
-      }
+      if (l == top - 2) fetch_next_tile();
       if (active && l > 0) {
         deltas = layers.backward(l - 1, layers.operand(deltas, buffer(l + 1).from(own)), layers.weights(l),
                                  buffer(l).from(own));

@@ -10,7 +10,7 @@
 namespace fusefit::kernels::cuda {
 
 struct PersistentParts {
-  float* gradients;
+  float* gradients;  ///< null for the loss alone
   double* losses;
   bool accumulate;  ///< adds to what an earlier launch left
 };
@@ -75,8 +75,11 @@ class PersistentSums {
     }
   }
 
-  /// The whole block calls it, after a barrier.
+  /// The whole block calls it.
   __device__ __forceinline__ void send(const PersistentParts& parts) {
+    __syncthreads();
+    send_loss(parts.losses[blockIdx.x], parts.accumulate);
+    if (parts.gradients == nullptr) return;
     const MlpShape& shape = plan_.shape;
     const int last = shape.layers - 1;
     float* gradient = parts.gradients + blockIdx.x * shape.size();
@@ -88,7 +91,6 @@ class PersistentSums {
       for (int slot = 1; slot < slots; ++slot) hidden_[slot - 1] = hidden_[slot];
     }
     if (owns_last()) send_last({gradient + shape.offset[last], parts.accumulate}, shape.width[last]);
-    send_loss(parts.losses[blockIdx.x], parts.accumulate);
   }
 
  private:

@@ -45,6 +45,7 @@ MlpPlan::MlpPlan(const CudaBackend& backend, const MlpWork& work, bool training)
   choose_head(work, backend.variant() == "layered");
   choose_chunk(work);
   if (head < work.shape.layers) choose_tiles(work);
+  if (backend.variant() != "layered") choose_tiled_layers(work);
   choose_blocks(work, training, backend.variant());
   persistent = plan_persistent(backend, work);
   if (persistent) {
@@ -106,6 +107,20 @@ void MlpPlan::choose_tiles(const MlpWork& work) {
   }
 }
 
+void MlpPlan::choose_tiled_layers(const MlpWork& work) {
+  using enum Activation;
+  const MlpShape& shape = work.shape;
+  if (work.operands != Element::bf16 || work.directions) return;
+  for (int l = 0; l + 1 < head; ++l) {
+    const Activation activation = shape.activation[l];
+    if (shape.skip[l] > 0 || (activation != identity && activation != relu && activation != leaky_relu))
+      continue;
+    tiled_outputs[l] = (l > 0 || first == First::library) && shape.width[l] <= LayerTuning::most_tiled_depth;
+    tiled_deltas[l] =
+        work.backward && !starts_block(shape, l + 1) && shape.width[l + 2] <= LayerTuning::most_tiled_depth;
+  }
+}
+
 void MlpPlan::choose_blocks(const MlpWork& work, bool training, const std::string& variant) {
   const int processors = gpu_.multiprocessors;
   const bool one_chunk = work.batch <= chunk_rows;
@@ -128,7 +143,8 @@ void MlpPlan::choose_blocks(const MlpWork& work, bool training, const std::strin
 
   const MlpShape& shape = work.shape;
   for (int l = 0; l < finished_layers(); ++l)
-    bias_parts[l] = bias_gradient_parts(gpu_, chunk_rows, shape.width[l + 1]);
+    bias_parts[l] =
+        (tiled_deltas[l] ? tiled_bias_parts : bias_gradient_parts)(gpu_, chunk_rows, shape.width[l + 1]);
   if (first == First::library) return;
   first_parts = (first == First::wide ? wide_gradient_parts : sparse_gradient_parts)(
       gpu_, lines_of(work, chunk_rows), shape.inputs(), shape.width[1]);
@@ -150,17 +166,18 @@ void MlpPlan::place_head(const MlpWork& work) {
   if (stored != real && uses_library_) at.weights = take(shape.offset[head], stored);
   at.sums = take(widest, real);
   if (!work.backward) {
-    // A product has used up a layer's inputs before its outputs are written, unless they start a residual
-    // block.
+    // cuBLAS has used up a layer's inputs before its outputs are written, unless they start a residual block.
     const bool blocks = std::any_of(shape.skip, shape.skip + head, [](int skip) { return skip > 0; });
-    const Index passing = take(finished_layers() > 0 ? widest : 0, stored),
+    const Index even = take(finished_layers() > 0 ? widest : 0, stored),
+                odd = tiled_outputs.any() ? take(widest, stored) : even,
                 held = take(blocks ? widest : 0, stored);
     for (int l = 0; l < finished_layers(); ++l)
-      at.outputs[l] = blocks && starts_block(shape, l + 1) ? held : passing;
+      at.outputs[l] = blocks && starts_block(shape, l + 1) ? held : l % 2 == 0 ? even : odd;
     return;
   }
 
-  at.deltas = take(widest, stored);
+  at.deltas[0] = take(widest, stored);
+  at.deltas[1] = tiled_deltas.any() ? take(widest, stored) : at.deltas[0];
   Index widest_block = 0;
   for (int l = 0; l < head; ++l) {
     at.weight_parts[l] = take((l == 0 ? first_parts : 1) * (shape.bias_offset(l) - shape.offset[l]), real);

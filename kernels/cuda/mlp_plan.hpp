@@ -1,6 +1,8 @@
 // Which kernels take a network through a batch, and where they keep things in the scratch.
 #pragma once
 
+#include <bitset>
+
 #include "cuda/mlp_fused.hpp"
 #include "cuda/mlp_persistent.hpp"
 
@@ -9,7 +11,7 @@ namespace fusefit::kernels::cuda {
 /// The first `head` layers run one by one, a chunk of rows at a time, and the rest, the tail, run fused. A
 /// plan for fewer rows or members never needs more scratch. The number of members changes no sum's order.
 struct MlpPlan {
-  /// What makes the products of a first layer in the head. The other layers' are cuBLAS's.
+  /// What makes the products of a first layer in the head. The others' are cuBLAS's, or tiled.
   enum class First { library, wide, sparse };
 
   MlpPlan(const CudaBackend& backend, const MlpWork& work, bool training);
@@ -27,6 +29,8 @@ struct MlpPlan {
   std::optional<PersistentPlan> persistent;
   int head = 0;
   First first = First::library;
+  /// The layers of the head whose outputs, and whose deltas, come from a TiledLayer and not from cuBLAS.
+  std::bitset<MlpShape::max_layers> tiled_outputs, tiled_deltas;
   Index chunk_rows = 0;
   FusedNetwork tail{};
   /// Whether one block a member takes the tail through whole batches, and applies the optimiser itself.
@@ -42,7 +46,7 @@ struct MlpPlan {
     Index steps, loss_parts, tail_parts;
     Index slices, inputs, weights;  ///< the last two as cuBLAS is given them
     Index sums;                     ///< a product's result, on the way out or back
-    Index deltas, carry;
+    Index deltas[2], carry;         ///< deltas of the even and the odd layers
     Index outputs[MlpShape::max_layers], slopes[MlpShape::max_layers];
     Index weight_parts[MlpShape::max_layers], bias_parts[MlpShape::max_layers];
     Index end;
@@ -52,6 +56,7 @@ struct MlpPlan {
   void choose_head(const MlpWork& work, bool layered);
   void choose_chunk(const MlpWork& work);
   void choose_tiles(const MlpWork& work);
+  void choose_tiled_layers(const MlpWork& work);
   void choose_blocks(const MlpWork& work, bool training, const std::string& variant);
   void place_head(const MlpWork& work);
   void place_ends(const MlpWork& work);

@@ -4,14 +4,9 @@
 #pragma once
 
 #include "cuda/mlp_elements.cuh"
+#include "cuda/sparse_rows.cuh"
 
 namespace fusefit::kernels::cuda {
-
-template <class Real>
-struct Term {
-  Real value;
-  Index index;
-};
 
 template <class Real, int Threads>
 class RowProduct {
@@ -43,9 +38,9 @@ class RowProduct {
 
   __device__ __forceinline__ void add(const Real* weights, Index stride, const AnyRows& sparse,
                                       Index row) const {
-    add(weights, stride, raw(sparse.offsets)[row], raw(sparse.offsets)[row + 1], [&](Index k) {
-      return Term<Real>{raw(as<Real>(sparse.values))[k], raw(sparse.indices)[k]};
-    });
+    const Index first = raw(sparse.offsets)[row];
+    add(weights, stride, first, raw(sparse.offsets)[row + 1],
+        [&](Index k) { return term_at(as<Real>(sparse), first, k); });
   }
 
   __device__ __forceinline__ Real sum(int column) const {

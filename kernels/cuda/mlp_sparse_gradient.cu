@@ -5,6 +5,7 @@
 // has one owner that meets its terms in a fixed order, with neither atomics nor a transpose, and an input
 // that no row uses still gets its step. All arithmetic is Real.
 #include "cuda/mlp_sinks.cuh"
+#include "cuda/sparse_rows.cuh"
 #include "cuda/warp_tile.cuh"
 
 namespace fusefit::kernels::cuda {
@@ -15,19 +16,6 @@ constexpr int block_outputs = 2 * warp_size;
 static_assert(warps <= 8 && SparseTuning::band_bytes / (block_outputs * sizeof(float)) / warps < 256,
               "a byte counts a warp's terms");
 constexpr int in_flight = 4;  ///< rows of deltas, and of the optimiser's state
-
-/// The first place from `first` to `end` whose index is at least `least`.
-__device__ __forceinline__ Index first_from(const std::int32_t* indices, Index first, Index end, int least) {
-  while (first < end) {
-    const Index middle = (first + end) / 2;
-    if (indices[middle] < least) {
-      first = middle + 1;
-    } else {
-      end = middle;
-    }
-  }
-  return first;
-}
 
 /// Adds the terms of the lanes in `offered`, lane l's being `value` times the deltas of first_row + l.
 template <class Real>
@@ -78,9 +66,10 @@ __global__ void __launch_bounds__(threads)
     if (row < end_row) {
       const Index end = offsets[row + 1], start = first_from(indices, offsets[row], end, first_input);
       for (Index k = start; k < end; ++k) {
-        const int input = indices[k] - first_input;
-        if (input >= owned) break;
-        share += std::uint64_t{1} << 8 * (input % warps);
+        if (indices[k] < first_input || indices[k] - first_input >= owned) break;
+        // A row that repeats an index has NaN for its deltas already, and must not overflow a byte.
+        if (k > start && indices[k] <= indices[k - 1]) break;
+        share += std::uint64_t{1} << 8 * ((indices[k] - first_input) % warps);
       }
       starts[thread_index()] = start;
     }

@@ -10,7 +10,7 @@ namespace {
 
 using Product = BlockProduct<LayerTile>;
 
-__global__ void __launch_bounds__(LayerTile::threads, LayerTuning::residents)
+__global__ void __launch_bounds__(LayerTile::threads, LayerTile::residents)
     mlp_wide_forward_kernel(const Matrix<const float> inputs, const Matrix<const float> weights, Index span,
                             const Matrix<float> outputs, float* slices) {
   const auto tile = Product::of_block(outputs.rows, outputs.columns);

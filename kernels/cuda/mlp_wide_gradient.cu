@@ -9,7 +9,7 @@ namespace {
 
 using Product = BlockProduct<LayerTile>;
 
-__global__ void __launch_bounds__(LayerTile::threads, LayerTuning::residents)
+__global__ void __launch_bounds__(LayerTile::threads, LayerTile::residents)
     mlp_wide_gradient_kernel(const Matrix<const float> inputs, const Matrix<const float> deltas, int outputs,
                              Index span, const GradientSink gradient) {
   const auto tile = Product::of_block(inputs.columns, deltas.columns);
@@ -43,7 +43,7 @@ __global__ void __launch_bounds__(LayerTile::threads, LayerTuning::residents)
 }  // namespace
 
 int wide_gradient_parts(const Gpu& gpu, Index rows, int inputs, int outputs) {
-  const Index fill = gpu.multiprocessors * LayerTuning::residents / Product::tiles(inputs, outputs);
+  const Index fill = gpu.multiprocessors * LayerTile::residents / Product::tiles(inputs, outputs);
   return static_cast<int>(std::max<Index>(1, std::min(fill, rows / LayerTuning::least_split_depth)));
 }
 

@@ -1,7 +1,6 @@
 // A block owns a tile, and a warp one of its fragments. Differences, norms and the measured errors are f64.
-#include "common/convert.hpp"
 #include "cuda/pair_halves.hpp"
-#include "cuda/pair_sieve.cuh"
+#include "cuda/shared_tile.cuh"
 
 namespace fusefit::kernels::cuda {
 namespace {
@@ -10,7 +9,8 @@ constexpr int fragment_points = 16, tile_threads = PairTuning::tile / fragment_p
 
 /// With `by_group` false there is one frame, of all the points.
 __global__ void __launch_bounds__(StreamTuning::threads)
-    frame_centres_kernel(const TiledRows points, Index frames, bool by_group, double* centres) {
+    frame_centres_kernel(const TiledRows points, Index frames, bool by_group, double* centres,
+                         Frames::Spread* spreads) {
   const Index columns = points.rows.columns;
   for (Index at = grid_thread(); at < frames * columns; at += grid_threads()) {
     const PairGroup group = points.groups[at / columns];
@@ -19,7 +19,15 @@ __global__ void __launch_bounds__(StreamTuning::threads)
       const auto point = static_cast<Index>(points.order[first + s * count / centre_samples]);
       return value_at(points.rows, point * points.rows.stride + at % columns);
     };
-    centres[at] = count > 0 ? sample_centre(sample) : 0;
+    const double centre = centres[at] = count > 0 ? sample_centre(sample) : 0;
+    double largest[3] = {};
+    for (int s = 0; count > 0 && s < centre_samples; ++s) {
+      const double size = fabs(sample(s) - centre);
+      largest[2] = fmax(largest[2], fmin(largest[1], size));
+      largest[1] = fmax(largest[1], fmin(largest[0], size));
+      largest[0] = fmax(largest[0], size);
+    }
+    raise_to(&spreads[at / columns].usual, largest[2]);
   }
 }
 
@@ -49,7 +57,7 @@ class LanePoint {
 };
 
 __global__ void __launch_bounds__(tile_threads)
-    frame_extents_kernel(const TiledRows rows, const Frames::View frames, int steps, double* extents) {
+    frame_extents_kernel(const TiledRows rows, const Frames::View frames, int steps) {
   const LanePoint points[2] = {{rows, frames, 0}, {rows, frames, 1}};
   double extent = 0;
   for (int step = 0; step < steps; ++step) {
@@ -57,7 +65,8 @@ __global__ void __launch_bounds__(tile_threads)
     for (int k = 0; k < 8; ++k) extent = fmax(extent, fabs(points[k / 4].centred(rows.rows, step, k % 4)));
   }
   extent = warp_reduce(extent, [](double a, double b) { return fmax(a, b); });
-  if (lane_index() == 0) raise_to(extents + (frames.by_group ? rows.tiles[blockIdx.x].group : 0), extent);
+  if (lane_index() == 0)
+    raise_to(&frames.spreads[frames.by_group ? rows.tiles[blockIdx.x].group : 0].largest, extent);
 }
 
 __global__ void __launch_bounds__(tile_threads)
@@ -70,10 +79,11 @@ __global__ void __launch_bounds__(tile_threads)
     std::uint32_t words[2][2] = {};
 #pragma unroll
     for (int k = 0; k < 8; ++k) {
-      const double value = points[k / 4].centred(rows.rows, step, k % 4) * unit;
+      const double exact = points[k / 4].centred(rows.rows, step, k % 4) * unit;
+      const double clamped = fmin(fmax(exact, -0x1p15), 0x1p15), value = sign > 0 ? clamped : exact;
       // The bound on the sums' error does not cover subnormal operands.
-      const Float16 half = convert<Float16>(fabs(value) < 0x1p-14 ? 0 : value);
-      const double rounded = widen(half);
+      const auto half = converted<Float16>(fabs(clamped) < 0x1p-14 ? 0 : clamped);
+      const auto rounded = converted<double>(half);
       squares[k / 4] += rounded * rounded;
       errors[k / 4] += (value - rounded) * (value - rounded);
       words[k / 4][k % 4 / 2] |= std::uint32_t{half.bits} << k % 2 * 16;
@@ -111,14 +121,14 @@ Frames::Frames(PairScan& scan, bool by_group) {
   const TiledRows& points = scan.points.view;
   const Index frames = by_group ? std::ssize(scan.points.groups) : 1;
   centres_ = Buffer<double>(backend, frames * points.rows.columns);
-  extents_ = Buffer<double>(backend, frames);
-  extents_.zero();
-  view = {raw(centres_.data()), raw(extents_.data()), by_group};
+  spreads_ = Buffer<Spread>(backend, frames);
+  spreads_.zero();
+  view = {raw(centres_.data()), raw(spreads_.data()), by_group};
   launch_strided(backend, frame_centres_kernel, centres_.size(), points, frames, by_group,
-                 raw(centres_.data()));
+                 raw(centres_.data()), view.spreads);
   const auto measure = [&](const TiledRows& rows) {
     launch(backend, frame_extents_kernel, dim3(rows.tile_count), tile_threads, 0, rows, view,
-           steps_of(rows.rows), raw(extents_.data()));
+           steps_of(rows.rows));
   };
   measure(points);
   if (&scan.rows() != &scan.points) measure(scan.rows().view);

@@ -9,12 +9,6 @@
 
 namespace fusefit::kernels::cuda {
 
-/// Numbers from 0 are ordered as their bits are, so no floating-point atomic is needed.
-__device__ __forceinline__ void raise_to(double* bar, double value) {
-  atomicMax(reinterpret_cast<unsigned long long*>(bar),
-            static_cast<unsigned long long>(__double_as_longlong(value)));
-}
-
 /// What PairPolicy needs of a device. Squares are summed in the order of the columns.
 struct PairDevice {
   __device__ __forceinline__ static double load(const double* bar) {
@@ -76,8 +70,8 @@ class PairTask {
     if (thread_index() == 0) *mailbox = static_cast<int>(atomicAdd(launch.next_task, 1ULL));
     __syncthreads();
     const int number = *mailbox;
-    row_tile = number / launch.shares;
-    share_ = number % launch.shares;
+    row_tile = number / launch.lists.shares;
+    share_ = number % launch.lists.shares;
     if (row_tile >= launch.rows.tile_count) return false;
 
     const PairTile tile = launch.rows.tiles[row_tile];
@@ -92,16 +86,16 @@ class PairTask {
     first_ = std::max(begin, window);
     tiles_ = std::max(std::min(end, window + launch.window_tiles) - first_, 0);
     step_ = scattering_step(tiles_);
-    turns = (tiles_ + launch.shares - 1 - share_) / launch.shares;
+    turns = ceil_div(tiles_ - share_, launch.lists.shares * launch.thinning);
     group = tile.group;
 
     has_row = thread_index() < tile.count;
-    const auto row = static_cast<Index>(launch.rows.order[tile.first + (has_row ? thread_index() : 0)]);
+    const int slot = has_row ? thread_index() : 0;
+    const auto row = static_cast<Index>(launch.rows.order[tile.first + slot]);
     const PairProblem& problem = launch.problem;
-    Match* const lists = share_ == 0
-                             ? raw(problem.lists)
-                             : launch.other_lists + (share_ - 1) * problem.rows.count * problem.places();
-    seeker = {row, row - launch.rows.groups[group].set_start + own.set_start, lists + row * problem.places(),
+    Match* const list = share_ == 0 ? raw(problem.lists) + row * problem.places()
+                                    : launch.lists.of(launch.rows, problem.places(), share_, row_tile, slot);
+    seeker = {row, row - launch.rows.groups[group].set_start + own.set_start, list,
               raw(problem.bars) + Index{own.set} * problem.bar_count()};
     reach_ = 0;
     return true;
@@ -110,7 +104,7 @@ class PairTask {
   /// The tile of points at a turn below `turns`. A window has fewer than 2^16 tiles.
   __device__ __forceinline__ int point_tile(const PairLaunch& launch, int turn) const {
     return first_ +
-           static_cast<int>(static_cast<unsigned>(turn * launch.shares + share_ + 1) * step_ % tiles_);
+           static_cast<int>(static_cast<unsigned>(turn * launch.lists.shares + share_ + 1) * step_ % tiles_);
   }
 
   /// The row's limit against a tile whose points err by at most `error`; -inf where there is no row.

@@ -10,6 +10,7 @@
 
 #include "cuda/pair_sieve.cuh"
 #include "cuda/sort.hpp"
+#include "cuda/sparse_rows.cuh"
 
 namespace fusefit::kernels::cuda {
 namespace {
@@ -37,19 +38,6 @@ __device__ __forceinline__ double term_of(const AnyRows& rows, const Extent& row
     square += value * value;
   }
   return (sign - filter_slack(row.count)) * square;
-}
-
-__device__ __forceinline__ Index first_from(const std::uint64_t* keys, Index begin, Index end,
-                                            std::uint64_t key) {
-  while (begin < end) {
-    const Index middle = (begin + end) / 2;
-    if (keys[middle] < key) {
-      begin = middle + 1;
-    } else {
-      end = middle;
-    }
-  }
-  return begin;
 }
 
 __global__ void __launch_bounds__(tile)

@@ -1,6 +1,4 @@
 // Sorts rows by group and value. Half a warp makes a row's sketch, one coordinate a lane.
-#include <bit>
-
 #include "common/pair_pivots.hpp"
 #include "cuda/pair_tiles.hpp"
 #include "cuda/sort.hpp"
@@ -102,7 +100,7 @@ Clusters::Clusters(CudaBackend& backend, const PairReduction& operation)
 
 PairTiles::PairTiles(CudaBackend& backend, const AnyRows& rows, std::span<const Index> sets,
                      const Matrix<const double>& values, const Clusters& clusters)
-    : order_(backend, rows.count) {
+    : backend_(backend), order_(backend, rows.count) {
   Buffer<std::uint64_t> keys(backend, rows.count);
   const bool clustered = clusters.count > 0;
   std::vector<Index> starts(sets.begin(), sets.end());
@@ -117,33 +115,56 @@ PairTiles::PairTiles(CudaBackend& backend, const AnyRows& rows, std::span<const 
       starts.push_back(starts.back() + static_cast<Index>(size));
   }
 
-  std::vector<PairTile> tiles;
-  const auto tile_count = [&] { return static_cast<int>(tiles.size()); };
-  for (int group = 0; group + 1 < std::ssize(starts); ++group) {
-    const Index begin = starts[group], end = starts[group + 1];
-    const int first_tile = tile_count();
-    for (Index first = begin; first < end; first += PairTuning::tile) {
-      tiles.push_back({first, at_most(PairTuning::tile, end - first), group});
-    }
-    groups.push_back(
-        {begin, end - begin, first_tile, tile_count(), clustered ? 0 : group, clustered ? 0 : begin});
+  for (int group = 0, tiles = 0; group + 1 < std::ssize(starts); ++group) {
+    const Index first = starts[group], count = starts[group + 1] - first;
+    const int first_tile = tiles;
+    tiles += static_cast<int>(ceil_div<Index>(count, PairTuning::tile));
+    groups.push_back({first, count, first_tile, tiles, clustered ? 0 : group, clustered ? 0 : first});
   }
-  tiles_ = Buffer<PairTile>(backend, tiles);
   groups_ = Buffer<PairGroup>(backend, groups);
+  view = {.rows = rows, .order = raw(order_.data()), .groups = raw(groups_.data())};
+  cover(wholes());
 
-  const int group_bits = static_cast<int>(std::bit_width(groups.size()));
-  const int value_bits = values.columns > 0 ? 64 - group_bits : 0;
-  launch_strided(backend, pair_keys_kernel, rows.count, rows.count, raw(groups_.data()),
+  const int value_bits = values.columns > 0 ? 64 - group_bits() : 0;
+  launch_strided(backend, pair_keys_kernel, rows.count, rows.count, view.groups,
                  static_cast<int>(groups.size()), clustered, values, value_bits, raw(keys.data()),
                  raw(order_.data()));
-  if (clustered || value_bits > 0) sort_by_key(backend, keys, order_, group_bits + value_bits);
+  if (clustered || value_bits > 0) sort(keys, group_bits() + value_bits);
+}
 
-  balls_ = Buffer<ValueBall>(backend, tile_count());
-  centres_ = Buffer<double>(backend, tile_count() * values.columns);
-  view = {rows,        raw(order_.data()), raw(tiles_.data()), raw(groups_.data()), raw(balls_.data()),
-          tile_count()};
-  launch_strided(backend, enclose_tiles_kernel, tile_count(), view, values, raw(balls_.data()),
+void PairTiles::enclose(const Matrix<const double>& values) {
+  balls_ = Buffer<ValueBall>(backend_, view.tile_count);
+  centres_ = Buffer<double>(backend_, view.tile_count * values.columns);
+  view.balls = raw(balls_.data());
+  launch_strided(backend_, enclose_tiles_kernel, view.tile_count, view, values, raw(balls_.data()),
                  raw(centres_.data()));
+}
+
+std::vector<Extent> PairTiles::wholes() const {
+  std::vector<Extent> runs;
+  runs.reserve(groups.size());
+  for (const PairGroup& group : groups) runs.push_back({group.first, group.count});
+  return runs;
+}
+
+void PairTiles::cover(std::span<const Extent> runs) {
+  std::vector<PairTile> tiles;
+  view.tallest = 0;
+  for (int group = 0; group < std::ssize(runs); ++group) {
+    const auto [first, count] = runs[group];
+    for (Index done = 0; done < count; done += PairTuning::tile) {
+      tiles.push_back({first + done, at_most(PairTuning::tile, count - done), group});
+      view.tallest = std::max(view.tallest, tiles.back().count);
+    }
+  }
+  tiles_ = Buffer<PairTile>(backend_, tiles);
+  view.tiles = raw(tiles_.data());
+  view.tile_count = static_cast<int>(tiles.size());
+}
+
+void PairTiles::sort(Buffer<std::uint64_t>& keys, int bits) {
+  sort_by_key(backend_, keys, order_, bits);
+  view.order = raw(order_.data());
 }
 
 }  // namespace fusefit::kernels::cuda

@@ -4,6 +4,8 @@
 // and cut into tiles, so that one limit serves a row against a whole tile.
 #pragma once
 
+#include <bit>
+
 #include "buffer.hpp"
 #include "common/pair_values.hpp"
 #include "cuda/cuda_backend.hpp"
@@ -17,6 +19,8 @@ struct PairTuning {
   static constexpr Index window_bytes = Index{16} << 20;  ///< of points a launch, which then stay in L2
   static constexpr int waves = 4;  ///< of tasks, where sharing out points can make them
   static constexpr Index least_to_cluster = 256;
+  /// A Hausdorff distance first meets one tile of points in so many, and then one in so many.
+  static constexpr int thinnings[] = {32, 4};
 };
 
 struct PairTile {
@@ -37,8 +41,9 @@ struct TiledRows {
   const std::uint64_t* order;
   const PairTile* tiles;
   const PairGroup* groups;
-  const ValueBall* balls;  ///< of each tile
+  const ValueBall* balls;  ///< of each tile of points
   int tile_count;
+  int tallest;  ///< the most slots that a tile uses
 };
 
 /// The pivots of one dense set's tight clusters; none where it has fewer than two.
@@ -56,10 +61,22 @@ class PairTiles {
   PairTiles(CudaBackend& backend, const AnyRows& rows, std::span<const Index> sets,
             const Matrix<const double>& values, const Clusters& clusters);
 
-  TiledRows view;
+  /// Sums up each tile's values in a ball.
+  void enclose(const Matrix<const double>& values);
+
+  /// Each group's places.
+  std::vector<Extent> wholes() const;
+  /// Cuts new tiles, from one run of places in each group. The groups' own tile numbers then mean nothing.
+  void cover(std::span<const Extent> runs);
+  /// Sorts by a key for each place, of `bits` bits, whose highest are the group.
+  void sort(Buffer<std::uint64_t>& keys, int bits);
+  int group_bits() const { return static_cast<int>(std::bit_width(groups.size())); }
+
+  TiledRows view = {};
   std::vector<PairGroup> groups;
 
  private:
+  CudaBackend& backend_;
   Buffer<std::uint64_t> order_;
   Buffer<PairTile> tiles_;
   Buffer<PairGroup> groups_;

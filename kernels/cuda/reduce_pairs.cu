@@ -9,36 +9,23 @@ __global__ void __launch_bounds__(StreamTuning::threads) clear_lists_kernel(Matc
   for (Index at = grid_thread(); at < places; at += grid_threads()) lists[at] = no_match();
 }
 
-/// Afterwards the other lists hold copies of what a match must beat, which a later merge passes over.
-__global__ void __launch_bounds__(StreamTuning::threads, 1)
-    merge_lists_kernel(const PairProblem problem, Match* others, int count) {
-  const int places = problem.places();
-  for (Index row = grid_thread(); row < problem.rows.count; row += grid_threads()) {
-    Match* const list = raw(problem.lists) + row * places;
-    const auto list_of = [&](int other) { return others + (other * problem.rows.count + row) * places; };
-    for (int other = 0; other < count; ++other) Policy{problem}.merge(list, list_of(other));
-    for (int at = 0; at < count * places; ++at) {
-      list_of(at / places)[at % places] =
-          list[problem.goal == PairGoal::envelopes ? at % places : places - 1];
+/// A block a tile, and a thread a row. It adds the other shares' lists to the row's own if it `merges`, and
+/// then fills them with copies of what a match must beat, which a later merge passes over.
+__global__ void __launch_bounds__(PairTuning::tile, 1)
+    spread_lists_kernel(const PairProblem problem, const TiledRows rows, const SharedLists lists,
+                        bool merges) {
+  const int places = problem.places(), number = static_cast<int>(blockIdx.x);
+  const PairTile tile = rows.tiles[number];
+  if (thread_index() >= tile.count) return;
+  Match* const own =
+      raw(problem.lists) + static_cast<Index>(rows.order[tile.first + thread_index()]) * places;
+  const auto list_of = [&](int share) { return lists.of(rows, places, share, number, thread_index()); };
+  for (int share = 1; merges && share < lists.shares; ++share) Policy{problem}.merge(own, list_of(share));
+  for (int share = 1; share < lists.shares; ++share) {
+    for (int place = 0; place < places; ++place) {
+      list_of(share)[place] = own[problem.goal == PairGoal::envelopes ? place : places - 1];
     }
   }
-}
-
-/// Sizes are ordered as their bits are, with NaN above infinity.
-__global__ void __launch_bounds__(StreamTuning::threads)
-    magnitude_kernel(const AnyRows rows, double* result) {
-  const bool gaps = !rows.sparse() && rows.stride != rows.columns;
-  const Index first = rows.sparse() ? raw(rows.offsets)[0] : 0;
-  const Index total = rows.sparse() ? raw(rows.offsets)[rows.count] - first : rows.count * rows.columns;
-  long long largest = 0;
-#pragma unroll 4
-  for (Index at = grid_thread(); at < total; at += grid_threads()) {
-    const double value =
-        value_at(rows, gaps ? at / rows.columns * rows.stride + at % rows.columns : first + at);
-    largest = std::max(largest, __double_as_longlong(value) & 0x7FFFFFFFFFFFFFFFLL);
-  }
-  largest = warp_reduce(largest, [](long long a, long long b) { return std::max(a, b); });
-  if (lane_index() == 0) raise_to(result, __longlong_as_double(largest));
 }
 
 }  // namespace
@@ -51,6 +38,7 @@ PairScan::PairScan(CudaBackend& on, const PairReduction& reduction)
       next_task_(on, 1),
       rechecked_(on, 1) {
   const PairProblem& problem = operation.problem;
+  points.enclose(problem.values);
   if (!problem.triangular()) {
     own_rows_ = std::make_unique<PairTiles>(backend, problem.rows, operation.sets.rows,
                                             Matrix<const double>{}, clusters);
@@ -58,61 +46,56 @@ PairScan::PairScan(CudaBackend& on, const PairReduction& reduction)
   for (const PairGroup& group : points.groups) {
     most_group_tiles_ = std::max(most_group_tiles_, group.end_tile - group.first_tile);
   }
-  const int resident = backend.gpu().multiprocessors * PairTuning::residents,
-            row_tiles = rows().view.tile_count;
-  // Each share fills its lists afresh, which long lists cannot afford.
-  const int tasks = resident * (problem.places() > 8 ? 1 : PairTuning::waves);
-  const int most_tiles = clusters.count > 0 ? points.view.tile_count : most_group_tiles_;
-  shares_ = std::max(std::min({tasks / row_tiles, resident, most_tiles / 2}), 1);
-  blocks_ = std::min(resident, row_tiles * shares_);
-
   const Index places = problem.rows.count * problem.places();
-  other_lists_ = Buffer<Match>(backend, (shares_ - 1) * places);
   launch_strided(backend, clear_lists_kernel, places, raw(problem.lists), places);
-  launch_strided(backend, clear_lists_kernel, other_lists_.size(), raw(other_lists_.data()),
-                 other_lists_.size());
   rechecked_.zero();
+}
+
+void PairScan::run(int thinning) {
+  const TiledRows& tiled = rows().view;
+  if (tiled.tile_count == 0) return;
+  const int resident = backend.gpu().multiprocessors * PairTuning::residents;
+  const int places = operation.problem.places();
+  // Each share fills its lists afresh, which long lists cannot afford.
+  const int tasks = resident * (places > 8 ? 1 : PairTuning::waves);
+  const int most_tiles = (clusters.count > 0 ? points.view.tile_count : most_group_tiles_) / thinning;
+  const int shares = std::max(std::min({tasks / tiled.tile_count, resident, most_tiles / 2}), 1);
+  const Buffer<Match> lists(backend, Index{shares - 1} * tiled.tile_count * tiled.tallest * places);
+  lists_ = {raw(lists.data()), shares};
+  blocks_ = std::min(resident, tiled.tile_count * shares);
+  thinning_ = thinning;
+
+  spread_lists(/*merges=*/false);
+  (tiled.rows.sparse() ? scan_sparse_pairs : scan_dense_pairs)(*this);
+  merge_shares();
 }
 
 void PairScan::for_each_launch(Meeting meeting, Index tile_bytes,
                                const std::function<void(const PairLaunch&)>& start) {
   constexpr Index least_window = 32, most_window = 4096;
   const auto window_tiles = static_cast<int>(std::min(
-      std::max<Index>({PairTuning::window_bytes / tile_bytes, least_window, 2 * shares_}), most_window));
+      std::max<Index>({PairTuning::window_bytes / tile_bytes, least_window, 2 * lists_.shares}) * thinning_,
+      most_window));
   const int tiles = meeting == Meeting::own_group ? most_group_tiles_ : points.view.tile_count;
   // The last window has the highest values, and against the first rows they set a high bar early.
   for (int window = (tiles - 1) / window_tiles * window_tiles; window >= 0; window -= window_tiles) {
     next_task_.zero();
-    start({operation.problem, rows().view, points.view, meeting, window, window_tiles, shares_,
-           raw(other_lists_.data()), raw(next_task_.data()), raw(rechecked_.data())});
+    start({operation.problem, rows().view, points.view, meeting, window, window_tiles, thinning_, lists_,
+           raw(next_task_.data()), raw(rechecked_.data())});
   }
 }
 
-void PairScan::merge_shares() {
-  if (other_lists_.size() > 0) {
-    launch_strided(backend, merge_lists_kernel, operation.problem.rows.count, operation.problem,
-                   raw(other_lists_.data()), shares_ - 1);
-  }
-}
-
-void PairScan::finish() {
-  merge_shares();
-  backend.rechecked_pairs += static_cast<Index>(rechecked_.download()[0]);
+void PairScan::spread_lists(bool merges) {
+  if (lists_.data == nullptr) return;
+  launch(backend, spread_lists_kernel, dim3(rows().view.tile_count), PairTuning::tile, 0, operation.problem,
+         rows().view, lists_, merges);
 }
 
 void CudaBackend::reduce_pairs(const PairReduction& operation) {
-  const bool sparse = operation.problem.points.sparse();
-  note_kernel(sparse ? "pairs/sparse" : "pairs/f16");
+  note_kernel(operation.problem.points.sparse() ? "pairs/sparse" : "pairs/f16");
   PairScan scan(*this, operation);
-  (sparse ? scan_sparse_pairs : scan_dense_pairs)(scan);
-  scan.finish();
-}
-
-double CudaBackend::magnitude(const AnyRows& rows) {
-  Buffer<double> result(*this, 1);
-  result.zero();
-  launch_strided(*this, magnitude_kernel, rows.count * rows.columns, rows, raw(result.data()));
-  return result.download()[0];
+  operation.problem.goal == PairGoal::hausdorff ? scan_for_hausdorff(scan) : scan.run();
+  rechecked_pairs += scan.rechecked();
 }
 
 }  // namespace fusefit::kernels::cuda

@@ -8,12 +8,12 @@
 
 #include "buffer.hpp"
 #include "cuda/dense_algebra.hpp"
-#include "cuda/launch.cuh"
+#include "cuda/threads.cuh"
 
 namespace fusefit::kernels::cuda {
 namespace {
 
-constexpr int lanes = 32, warps = 16, block_threads = lanes * warps;
+constexpr int warps = 16, block_threads = warps * warp_size;
 
 /// One system's part of a RidgeSolve.
 struct System {
@@ -27,9 +27,9 @@ struct System {
 
 /// Moves A + ridge I to the upper triangle of `factor`, which is the faster one for cuSOLVER, and leaves the
 /// solves their right-hand sides: I in A's place, and b in the solutions'. A block takes a row.
-__global__ void set_up_system(System system, double* factor) {
+__global__ void __launch_bounds__(block_threads) ridge_set_up_kernel(const System system, double* factor) {
   const Index row = blockIdx.x, order = system.order;
-  for (Index column = threadIdx.x; column < order; column += block_threads) {
+  for (Index column = thread_index(); column < order; column += block_threads) {
     const Index at = row * order + column;
     if (row < order) {
       factor[column * order + row] =
@@ -41,9 +41,11 @@ __global__ void set_up_system(System system, double* factor) {
 }
 
 /// A block takes 32 columns, and its warps take the rows in turn. Shared memory: one partial sum a thread.
-__global__ void finish_system(System system, const int* failure) {
-  const int warp = threadIdx.x / lanes, lane = threadIdx.x % lanes;
-  const Index first_column = Index{blockIdx.x} * lanes, column = first_column + lane, order = system.order;
+__global__ void __launch_bounds__(block_threads)
+    ridge_finish_kernel(const System system, const int* failure) {
+  const int warp = warp_index(), lane = lane_index();
+  const Index first_column = Index{blockIdx.x} * warp_size, column = first_column + lane,
+              order = system.order;
 
   double sum = 0;
   for (Index row = first_column + warp; row < order; row += warps) {
@@ -51,11 +53,11 @@ __global__ void finish_system(System system, const int* failure) {
     sum += element * element;
   }
   double* partial_sums = shared_memory<double>();
-  partial_sums[threadIdx.x] = sum;
+  partial_sums[thread_index()] = sum;
   __syncthreads();
   if (warp > 0 || column >= order) return;
 
-  for (int other = 1; other < warps; ++other) sum += partial_sums[other * lanes + lane];
+  for (int other = 1; other < warps; ++other) sum += partial_sums[other * warp_size + lane];
   if (*failure != 0) {
     sum = std::numeric_limits<double>::quiet_NaN();
     for (Index output = 0; output < system.outputs; ++output) system.solutions[output * order + column] = sum;
@@ -85,15 +87,16 @@ void CudaBackend::ridge_solve(const RidgeSolve& operation) {
                         raw(solutions.data),
                         raw(operation.inverse_diagonals + s * order)};
 
-    launch(*this, set_up_system, std::max(order, outputs), block_threads, 0, system, raw(factor.data()));
+    launch(*this, ridge_set_up_kernel, std::max(order, outputs), block_threads, 0, system,
+           raw(factor.data()));
     algebra.factor(upper, failure.data());
     algebra.solve_rows(upper, Triangle::upper, /*transposed=*/false, matrix);
     if (outputs > 0) {
       algebra.solve_rows(upper, Triangle::upper, /*transposed=*/true, solutions);
       algebra.solve_rows(upper, Triangle::upper, /*transposed=*/false, solutions);
     }
-    launch(*this, finish_system, ceil_div<Index>(order, lanes), block_threads, block_threads * sizeof(double),
-           system, raw(failure.data()));
+    launch(*this, ridge_finish_kernel, ceil_div<Index>(order, warp_size), block_threads,
+           block_threads * sizeof(double), system, raw(failure.data()));
   }
 }
 

@@ -98,13 +98,14 @@ __device__ __forceinline__ void mma_tf32(float (&d)[4], const std::uint32_t (&a)
 /// The same with 16 terms of a 16-bit type: the word that held term t now holds terms 2t and 2t + 1.
 template <class T>
 __device__ __forceinline__ void mma_16(float (&d)[4], const std::uint32_t (&a)[4],
-                                       const std::uint32_t (&b)[2]){
+                                       const std::uint32_t (&b)[2]) {
 #define FUSEFIT_MMA(type)                                                \
   asm volatile("mma.sync.aligned.m16n8k16.row.col.f32." type "." type    \
                ".f32 {%0,%1,%2,%3},{%4,%5,%6,%7},{%8,%9},{%0,%1,%2,%3};" \
                : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])          \
                : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
-    FUSEFIT_FOR_TYPE(T, FUSEFIT_MMA)}
+  FUSEFIT_FOR_TYPE(T, FUSEFIT_MMA);
+}
 
 /// As mma_tf32, in IEEE f64. Before sm_90 it takes four instructions of 8 x 8 x 4.
 __device__ __forceinline__ void mma_f64(double (&d)[4], const double (&a)[4], const double (&b)[2]) {

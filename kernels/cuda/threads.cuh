@@ -29,6 +29,12 @@ __device__ __forceinline__ T warp_sum(T value) {
   return warp_reduce<First, End>(value, [](T a, T b) { return a + b; });
 }
 
+/// Numbers from 0 are ordered as their bits are, so no floating-point atomic is needed.
+__device__ __forceinline__ void raise_to(double* bar, double value) {
+  atomicMax(reinterpret_cast<unsigned long long*>(bar),
+            static_cast<unsigned long long>(__double_as_longlong(value)));
+}
+
 /// Starts a kernel that covers the work of `threads` in a grid-stride loop.
 template <class... Parameter, class... Argument>
 void launch_strided(CudaBackend& backend, void (*kernel)(Parameter...), Index threads,

@@ -16,20 +16,21 @@ FUSEFIT_PORTABLE int at_most(int most, Index remaining) {
   return static_cast<int>(std::min<Index>(most, remaining));
 }
 
-/// A block's tile of a matrix product, cut into one tile a warp.
-template <int Rows, int Columns, int WarpColumns>
+/// A block's tile of a product of matrices of T, cut into one tile a warp.
+template <class T, int Rows, int Columns, int WarpRows, int WarpColumns, int Residents = 1>
 struct TileShape {
-  static constexpr int rows = Rows, columns = Columns;
-  static constexpr int warp_rows = 32, warp_columns = WarpColumns;
-  static constexpr int warps = rows / warp_rows * (columns / warp_columns);
-  static constexpr int threads = warps * warp_size;
-  static constexpr int slab = 32;  ///< depth of one pipeline stage: a 128-byte line a row
+  static constexpr int rows = Rows, columns = Columns, warp_rows = WarpRows, warp_columns = WarpColumns;
+  static constexpr int warps = rows / warp_rows * (columns / warp_columns), threads = warps * warp_size;
+  static constexpr int slab = 128 / sizeof(T);  ///< depth of one pipeline stage: a 128-byte line a row
+  static constexpr int residents = Residents;   ///< blocks a multiprocessor that the registers must allow
 };
 
 /// Points against points. A warp owns whole rows, so that it reduces them without a barrier.
-using PointTile = TileShape<128, 64, 64>;
+using PointTile = TileShape<float, 128, 64, 32, 64>;
 /// Layers. Twice the warps shorten the path through a small batch and through AdamW.
-using LayerTile = TileShape<128, 64, 32>;
+using LayerTile = TileShape<float, 128, 64, 32, 32, 2>;
+/// Layers in bf16. One block multiplies while the other moves its results.
+using Bf16LayerTile = TileShape<Bfloat16, 128, 128, 32, 64, 2>;
 
 struct StreamTuning {
   static constexpr int threads = 256;
@@ -63,11 +64,12 @@ struct RowwiseTuning {
 };
 
 struct LayerTuning {
-  static constexpr int residents = 2;  ///< blocks a multiprocessor that the registers must allow
   static constexpr std::size_t chunk_bytes = std::size_t{256} << 20;  ///< of activations and deltas
   static constexpr Index chunk_rows_a_multiprocessor = 512;
   static constexpr Index least_split_depth = 128;
   static constexpr int wide_outputs = 128;  ///< the most for which an f32 first layer keeps off cuBLAS
+  /// Past this many terms, cuBLAS's faster product repays the trip of its f32 sums through memory.
+  static constexpr int most_tiled_depth = 512;
   static constexpr int delta_threads = 512, delta_residents = 2;
   static constexpr int loss_team = 8, loss_residents = 4;
 };

@@ -62,7 +62,6 @@ void drop_pending_copies() {
     queue.copies.clear();
     queue.open_group = 0;
   }
-  if (tracing) order_block();
 }
 
 }  // namespace fusefit::emulator

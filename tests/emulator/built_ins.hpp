@@ -31,43 +31,22 @@
 
 // ---- Barriers, votes and shuffles
 
-inline void __syncthreads(int line = __builtin_LINE()) { fusefit::emulator::block_barrier(false, line); }
-inline int __syncthreads_count(int vote, int line = __builtin_LINE()) {
-  return fusefit::emulator::block_barrier(vote != 0, line);
-}
-inline int __syncthreads_or(int vote, int line = __builtin_LINE()) {
-  return __syncthreads_count(vote, line) != 0;
-}
+inline void __syncthreads(int line = __builtin_LINE()) { fusefit::emulator::block_barrier(line); }
 inline void __syncwarp(unsigned mask = ~0U) { fusefit::emulator::warp_barrier(mask); }
-/// Blocks run one after another, so every write is already visible.
-inline void __threadfence() {}
 
 inline unsigned __ballot_sync(unsigned mask, int vote) { return fusefit::emulator::ballot(mask, vote != 0); }
 inline int __any_sync(unsigned mask, int vote) { return __ballot_sync(mask, vote) != 0; }
-inline int __all_sync(unsigned mask, int vote) { return __ballot_sync(mask, vote) == mask; }
 
 template <class T>
-T __shfl_sync(unsigned mask, T value, int lane, int width = 32) {
+T __shfl_sync(unsigned mask, T value, int lane) {
   static_assert(std::is_arithmetic_v<T> && (sizeof(T) == 4 || sizeof(T) == 8));
   using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
-  const unsigned source = (threadIdx.x % 32 & ~(width - 1)) | (lane & (width - 1));
   return std::bit_cast<T>(
-      static_cast<Bits>(fusefit::emulator::shuffle(mask, std::bit_cast<Bits>(value), source)));
+      static_cast<Bits>(fusefit::emulator::shuffle(mask, std::bit_cast<Bits>(value), lane & 31)));
 }
 template <class T>
 T __shfl_xor_sync(unsigned mask, T value, int lane_bits) {
   return __shfl_sync(mask, value, threadIdx.x ^ lane_bits);
-}
-template <class T>
-T __shfl_up_sync(unsigned mask, T value, unsigned distance, int width = 32) {
-  const unsigned lane = threadIdx.x % width;
-  return __shfl_sync(mask, value, lane >= distance ? lane - distance : lane, width);
-}
-template <class T>
-T __shfl_down_sync(unsigned mask, T value, unsigned distance, int width = 32) {
-  const unsigned lane = threadIdx.x % width;
-  return __shfl_sync(mask, value, lane + distance < static_cast<unsigned>(width) ? lane + distance : lane,
-                     width);
 }
 
 // ---- Memory
@@ -101,10 +80,7 @@ template <class T, class Update>
     return fusefit::emulator::atomic_update(address, [=]([[maybe_unused]] T old) { return result; }); \
   }
 FUSEFIT_ATOMIC(atomicAdd, old + value)
-FUSEFIT_ATOMIC(atomicOr, old | value)
-FUSEFIT_ATOMIC(atomicMin, value < old ? value : old)
 FUSEFIT_ATOMIC(atomicMax, value > old ? value : old)
-FUSEFIT_ATOMIC(atomicExch, value)
 
 // ---- Bits and arithmetic
 
@@ -115,16 +91,26 @@ inline float __int_as_float(int bits) { return std::bit_cast<float>(bits); }
 inline long long __double_as_longlong(double value) { return std::bit_cast<long long>(value); }
 inline double __longlong_as_double(long long bits) { return std::bit_cast<double>(bits); }
 
-inline int __popc(unsigned bits) { return std::popcount(bits); }
 inline int __ffs(int bits) { return __builtin_ffs(bits); }
 inline int __ffsll(long long bits) { return __builtin_ffsll(bits); }
-inline int __clz(int bits) { return std::countl_zero(static_cast<unsigned>(bits)); }
 
-/// The device's formula, whose error grows with |x|. glibc declares a function of this name, hence the macro.
-#define __expf(x) exp2f((x)*1.442695041F)
-#define __logf(x) logf(x)
-#define __sinf(x) sinf(x)
-inline float __fdividef(float x, float y) { return x / y; }
+namespace fusefit::emulator {
+
+/// Wrong, up or down, by as much as NVIDIA allows a fast function to be.
+inline float roughly(float exact, float relative, float absolute) {
+  const float sign = std::popcount(std::bit_cast<unsigned>(exact)) % 2 == 0 ? 1 : -1;
+  return std::isfinite(exact) ? exact + sign * (relative * exact + absolute) : exact;
+}
+
+}  // namespace fusefit::emulator
+
+// glibc declares functions of these names, hence the macros. The error of exp's formula grows with |x|.
+#define __expf(x) fusefit::emulator::roughly(exp2f((x)*1.442695041F), 0x1p-23F, 0)
+#define __logf(x) fusefit::emulator::roughly(logf(x), 0, 3.59e-7F)
+#define __sinf(x) fusefit::emulator::roughly(sinf(x), 0, 3.59e-7F)
+inline float __fdividef(float x, float y) {
+  return fusefit::emulator::roughly(fabsf(y) > 0x1p126F ? 0 * x : x / y, 0x1p-23F, 0);
+}
 
 [[noreturn]] inline void __trap() { fusefit::emulator::fail("a kernel trapped"); }
 

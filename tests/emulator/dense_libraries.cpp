@@ -105,7 +105,9 @@ void* fusefit::kernels::cuda::library_function(const std::string& /*library*/, c
       FUSEFIT_TWIN(cublasSsyrk_v2_64),
       FUSEFIT_TWIN(cublasStrsm_v2_64),
       FUSEFIT_TWIN(cusolverDnCreate),
+      FUSEFIT_TWIN(cusolverDnCreateParams),
       FUSEFIT_TWIN(cusolverDnDestroy),
+      FUSEFIT_TWIN(cusolverDnDestroyParams),
       FUSEFIT_TWIN(cusolverDnDgeqrf),
       FUSEFIT_TWIN(cusolverDnDgeqrf_bufferSize),
       FUSEFIT_TWIN(cusolverDnDgesvd),
@@ -123,6 +125,8 @@ void* fusefit::kernels::cuda::library_function(const std::string& /*library*/, c
       FUSEFIT_TWIN(cusolverDnSpotrf_bufferSize),
       FUSEFIT_TWIN(cusolverDnSsytrd),
       FUSEFIT_TWIN(cusolverDnSsytrd_bufferSize),
+      FUSEFIT_TWIN(cusolverDnXgesvdp),
+      FUSEFIT_TWIN(cusolverDnXgesvdp_bufferSize),
   };
   return twins.at(name);
 }

@@ -8,6 +8,7 @@
 
 #include "common/convert.hpp"
 #include "emulator/library_handle.hpp"
+#include "emulator/traffic.hpp"
 
 using namespace fusefit::emulator;
 using namespace fusefit::kernels;
@@ -67,6 +68,8 @@ cublasStatus_t cublasGemmEx_64(cublasHandle_t handle, cublasOperation_t transa, 
       require_matrix(c, m, n, ldc, sizeof(Sum));
       const auto left = factors<Stored, Sum>(a, m, k, lda, transa, tf32);
       const auto right = factors<Stored, Sum>(b, k, n, ldb, transb, tf32);
+      const Index result_bytes = m * n * Index{sizeof(Sum)};
+      count_library((m + n) * k * Index{sizeof(Stored)} + (kept == 0 ? 0 : result_bytes), result_bytes);
       std::vector<Sum> sums(m);
       for (Index j = 0; j < n; ++j) {
         std::ranges::fill(sums, 0);

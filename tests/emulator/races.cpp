@@ -1,5 +1,6 @@
 #include "emulator/races.hpp"
 
+#include <algorithm>
 #include <cstdint>
 
 #include "emulator/machine.hpp"
@@ -12,25 +13,49 @@ namespace {
 // Every barrier advances one clock. A warp runs without a break from one block barrier to the next, so the
 // time of the last warp barrier needs no copy for each warp.
 std::uint32_t clock = 1;
+std::uint32_t launch_start = 1, block_start = 1;
 std::uint32_t last_block_barrier = 1;
 std::uint32_t last_warp_barrier = 1;
 
-/// The accesses of one kind to one byte since the last block barrier.
+/// The accesses of one kind to one place. Those from before `since` have no bearing: the start of the block
+/// for shared memory, and of the launch for global memory.
 struct History {
   std::uint32_t time;
   std::uint16_t thread;  ///< the latest
-  bool other_lanes;      ///< of its warp, since the last warp barrier
-  bool other_warps;
+  bool other_lanes : 1;  ///< of its warp, since the last warp barrier
+  bool other_warps : 1;  ///< since the last block barrier
+  bool other_blocks : 1;
 
   bool same_warp() const { return thread / warp_lanes == threadIdx.x / warp_lanes; }
+  bool by_other_blocks(std::uint32_t since) const {
+    return time >= since && (other_blocks || time < block_start);
+  }
   bool by_other_warps() const { return time >= last_block_barrier && (other_warps || !same_warp()); }
   bool by_other_lanes() const { return time >= last_warp_barrier && (other_lanes || thread != threadIdx.x); }
-  bool unordered() const { return by_other_warps() || by_other_lanes(); }
-  void add() { *this = {clock, static_cast<std::uint16_t>(threadIdx.x), by_other_lanes(), by_other_warps()}; }
+  bool unordered(std::uint32_t since) const {
+    return time >= since && (by_other_blocks(since) || by_other_warps() || by_other_lanes());
+  }
+  void add(std::uint32_t since) {
+    *this = {clock, static_cast<std::uint16_t>(threadIdx.x), by_other_lanes(), by_other_warps(),
+             by_other_blocks(since)};
+  }
 };
 
-struct Cell {
+struct Histories {
   History reads, writes, atomics;
+
+  /// Adds the access, or names the earlier one that it races with.
+  const char* add(Access access, std::uint32_t since) {
+    if (writes.unordered(since)) return "write";
+    if (access != Access::read && reads.unordered(since)) return "read";
+    if (access != Access::atomic && atomics.unordered(since)) return "atomic";
+    (access == Access::read ? reads : access == Access::write ? writes : atomics).add(since);
+    return nullptr;
+  }
+};
+
+/// A byte of shared memory.
+struct Cell : Histories {
   bool in_flight;
 };
 
@@ -40,9 +65,20 @@ Cell* cells() {
   return all;
 }
 
-[[noreturn]] void report(Access access, const char* earlier, std::size_t offset) {
+/// No number in global memory is smaller.
+constexpr std::size_t global_cell_bytes = 2;
+
+Histories& global_cell(std::size_t index) {
+  constexpr std::size_t run = 1 << 20;
+  static Histories* runs[global_memory_bytes / global_cell_bytes / run];
+  Histories*& own = runs[index / run];
+  if (own == nullptr) own = reinterpret_cast<Histories*>(reserve_pages(run * sizeof(Histories)).start);
+  return own[index % run];
+}
+
+[[noreturn]] void report(Access access, const char* earlier, std::size_t offset, const char* memory) {
   const char* name = access == Access::read ? "read" : access == Access::write ? "write" : "atomic";
-  fail("race: %s after %s at byte %zu of shared memory", name, earlier, offset);
+  fail("race: %s after %s at byte %zu of %s memory", name, earlier, offset, memory);
 }
 
 }  // namespace
@@ -50,13 +86,23 @@ Cell* cells() {
 void check_for_race(std::size_t offset, std::size_t bytes, Access access) {
   Cell* const all = cells();
   for (std::size_t byte = offset; byte < offset + bytes; ++byte) {
-    Cell& cell = all[byte];
-    if (cell.in_flight) report(access, "cp.async, still in flight,", byte);
-    if (cell.writes.unordered()) report(access, "write", byte);
-    if (access != Access::read && cell.reads.unordered()) report(access, "read", byte);
-    if (access != Access::atomic && cell.atomics.unordered()) report(access, "atomic", byte);
-    (access == Access::read ? cell.reads : access == Access::write ? cell.writes : cell.atomics).add();
+    const char* earlier =
+        all[byte].in_flight ? "cp.async, still in flight," : all[byte].add(access, block_start);
+    if (earlier != nullptr) report(access, earlier, byte, "shared");
   }
+}
+
+std::size_t check_for_global_race(std::size_t offset, std::size_t bytes, Access access) {
+  std::size_t fresh = 0;
+  for (std::size_t index = offset / global_cell_bytes; index * global_cell_bytes < offset + bytes; ++index) {
+    Histories& cell = global_cell(index);
+    const std::uint32_t last =
+        std::max({cell.writes.time, cell.atomics.time, access == Access::read ? cell.reads.time : 0});
+    fresh += last < launch_start ? global_cell_bytes : 0;
+    if (const char* earlier = cell.add(access, launch_start))
+      report(access, earlier, index * global_cell_bytes, "global");
+  }
+  return fresh;
 }
 
 void mark_in_flight(std::size_t offset, std::size_t bytes) {
@@ -66,12 +112,19 @@ void mark_in_flight(std::size_t offset, std::size_t bytes) {
 void mark_landed(std::size_t offset, std::size_t bytes) {
   for (std::size_t byte = offset; byte < offset + bytes; ++byte) {
     cells()[byte].in_flight = false;
-    cells()[byte].writes.add();
+    cells()[byte].writes.add(block_start);
   }
 }
 
 void order_warp() { last_warp_barrier = ++clock; }
 
 void order_block() { last_block_barrier = last_warp_barrier = ++clock; }
+
+void start_block() {
+  order_block();
+  block_start = clock;
+}
+
+void start_launch() { launch_start = ++clock; }
 
 }  // namespace fusefit::emulator

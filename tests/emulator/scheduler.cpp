@@ -10,6 +10,7 @@
 
 #include "emulator/address_sanitizer.hpp"
 #include "emulator/async_copy.hpp"
+#include "emulator/census.hpp"
 #include "emulator/group_product.hpp"
 #include "emulator/machine.hpp"
 #include "emulator/memory.hpp"
@@ -34,7 +35,6 @@ struct Fiber {
   WarpInstruction instruction = nullptr;
   void* operands = nullptr;
   int barrier_line = 0;
-  bool vote = false;
   const void* stack = nullptr;
   std::size_t stack_size = 0;
 };
@@ -44,7 +44,6 @@ Fiber* running = &scheduler;
 Fiber* previous = nullptr;
 Region stacks;
 const Call* running_call = nullptr;
-int barrier_votes = 0;
 
 /// The first thing that a fiber does on being resumed.
 void take_over(context::fiber&& from, void* fake_stack) {
@@ -142,14 +141,12 @@ void run_warp(std::span<Fiber> lanes, const std::vector<unsigned>& order) {
 /// Lets the threads at a barrier go on. False if all have exited.
 bool open_barrier(std::span<Fiber> threads) {
   int line = 0;
-  barrier_votes = 0;
   for (const Fiber& thread : threads) {
     if (thread.stop == Stop::exit) continue;
     if (line != 0 && line != thread.barrier_line) {
       fail("threads wait at different barriers, on lines %d and %d", line, thread.barrier_line);
     }
     line = thread.barrier_line;
-    barrier_votes += thread.vote ? 1 : 0;
   }
   if (tracing) order_block();
   return line != 0;
@@ -157,6 +154,7 @@ bool open_barrier(std::span<Fiber> threads) {
 
 void run_block(std::span<Fiber> threads, std::size_t shared_bytes) {
   open_block_memory(shared_bytes);
+  if (tracing) start_block();
   for (Fiber& thread : threads) thread.stop = Stop::barrier;
   do {
     const std::vector<unsigned> lane_order = turns(warp_lanes);
@@ -176,12 +174,15 @@ void run_grid(const cudaLaunchConfig_t& configuration, const Call& call) {
   gridDim = configuration.gridDim;
   blockDim = configuration.blockDim;
   running_call = &call;
+  if (tracing) start_launch();
+  const Traffic before = traffic_so_far();
   const std::span<Fiber> threads = block_threads(blockDim.x);
   for (const unsigned block : turns(std::size_t{gridDim.x} * gridDim.y * gridDim.z)) {
     blockIdx = {block % gridDim.x, block / gridDim.x % gridDim.y, block / gridDim.x / gridDim.y};
     run_block(threads, configuration.dynamicSmemBytes);
   }
   running_call = nullptr;
+  note_launch(call.kernel, configuration, traffic_so_far() - before);
 }
 
 void execute(WarpInstruction instruction, void* operands) {
@@ -191,12 +192,10 @@ void execute(WarpInstruction instruction, void* operands) {
   hand_over();
 }
 
-int block_barrier(bool vote, int line) {
+void block_barrier(int line) {
   running->stop = Stop::barrier;
   running->barrier_line = line;
-  running->vote = vote;
   hand_over();
-  return barrier_votes;
 }
 
 bool in_kernel() { return stacks.holds(__builtin_frame_address(0)); }

@@ -27,9 +27,8 @@ void run_grid(const cudaLaunchConfig_t& configuration, const Call& call);
 /// Returns once all 32 lanes have come with the same instruction, and it has run.
 void execute(WarpInstruction instruction, void* operands);
 
-/// Waits for every thread that has not exited, and counts those whose `vote` is set. All must come from the
-/// same line of source.
-int block_barrier(bool vote, int line);
+/// Waits for every thread that has not exited. All must come from the same line of source.
+void block_barrier(int line);
 
 /// Whether the caller is a kernel's thread, not host code or the emulator.
 bool in_kernel();

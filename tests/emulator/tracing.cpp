@@ -22,6 +22,11 @@ void hook(const void* address, std::size_t bytes, std::size_t alignment, Access 
   trace(address, bytes, access, site);
 }
 
+void trace_global(const void* address, std::size_t bytes, Access access, const void* site) {
+  count_distinct(check_for_global_race(global_memory().offset(address), bytes, access));
+  count_global(address, bytes, access, site);
+}
+
 }  // namespace
 
 void trace(const void* address, std::size_t bytes, Access access, const void* site) {
@@ -30,7 +35,7 @@ void trace(const void* address, std::size_t bytes, Access access, const void* si
     count_shared(block_memory.offset(address), bytes, site);
   } else if (global_memory().holds(address)) {
     require_global(address, bytes, "a load or store");
-    count_global(address, bytes, access, site);
+    trace_global(address, bytes, access, site);
   } else {
     fail("a load or store is in neither global memory nor the block's shared memory");
   }
@@ -39,7 +44,7 @@ void trace(const void* address, std::size_t bytes, Access access, const void* si
 void trace_copy(const void* target, const void* source, int bytes, int valid_bytes, const void* site) {
   trace(target, bytes, Access::write, site);
   mark_in_flight(block_memory.offset(target), bytes);
-  count_global(source, valid_bytes, Access::read, static_cast<const std::byte*>(site) + 1);
+  trace_global(source, valid_bytes, Access::read, static_cast<const std::byte*>(site) + 1);
 }
 
 void trace_landing(const void* target, int bytes) { mark_landed(block_memory.offset(target), bytes); }
@@ -68,6 +73,11 @@ void trace_landing(const void* target, int bytes) { mark_landed(block_memory.off
 extern "C" {
 FUSEFIT_HOOKS(read)
 FUSEFIT_HOOKS(write)
+/// How kernels watch a number that others raise by atomics.
+void __tsan_volatile_read8(void* address) {
+  using namespace fusefit::emulator;
+  hook(address, 8, 8, Access::atomic, __builtin_return_address(0));
+}
 void __tsan_init() { fusefit::emulator::tracing = true; }
 void __tsan_vptr_update(void** /*slot*/, void* /*table*/) {}
 /// The guards of host code's static variables.

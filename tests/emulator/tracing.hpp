@@ -23,5 +23,8 @@ void end_round();
 /// Orders the accesses so far before all later ones: within the running warp, or within the block.
 void order_warp();
 void order_block();
+/// Nothing orders the blocks of a launch among themselves, and a launch comes after all earlier ones.
+void start_block();
+void start_launch();
 
 }  // namespace fusefit::emulator

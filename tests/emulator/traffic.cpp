@@ -29,6 +29,7 @@ struct Site {
 };
 
 Traffic* counts = nullptr;
+const char* work_name = "";
 std::unordered_map<const void*, Site> sites;
 
 void record(Kind kind, Piece piece, const void* instruction) {
@@ -72,13 +73,29 @@ void count_passes(const Request& request) {
 
 }  // namespace
 
-Traffic count_traffic(const std::function<void()>& work) {
+Traffic count_traffic(const std::function<void()>& work, const char* name) {
   if (!tracing) fail("traffic can be counted only in the tracing build");
   Traffic traffic;
   counts = &traffic;
+  work_name = name;
   const std::unique_ptr<Traffic, void (*)(Traffic*)> stop(counts, [](Traffic*) { counts = nullptr; });
   work();
   return traffic;
+}
+
+const char* counted_work() { return counts != nullptr ? work_name : ""; }
+
+Traffic traffic_so_far() { return counts != nullptr ? *counts : Traffic{}; }
+
+void count_library(std::int64_t bytes_read, std::int64_t bytes_written) {
+  if (counts == nullptr) return;
+  counts->bytes_read += bytes_read;
+  counts->bytes_written += bytes_written;
+  counts->distinct_bytes += bytes_read + bytes_written;
+}
+
+void count_distinct(std::size_t bytes) {
+  if (counts != nullptr) counts->distinct_bytes += static_cast<std::int64_t>(bytes);
 }
 
 void count_global(const void* address, std::size_t bytes, Access access, const void* site) {

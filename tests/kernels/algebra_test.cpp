@@ -183,6 +183,22 @@ TEST_P(AlgebraKernels, SingularValuesFall) {
   }
 }
 
+// From an order of 64, a GPU first tries a method that cannot tell a rank.
+TEST_P(AlgebraKernels, SingularValuesOfALargerMatrixShowItsRank) {
+  constexpr Index order = 64, columns = 66;
+  for (const bool repeats_a_row : {false, true}) {
+    Dense a = draw(order, columns);
+    if (repeats_a_row) a.set_row(1, a.slice(0, 1).values);
+    const auto left = put<double>({order, order}), values = put<double>({1, order}),
+               right = put<double>({order, columns});
+    backend.singular_values({put<double>(a).matrix(), left.matrix(), values.data(), right.matrix()});
+    const std::vector<double> s = values.read().values;
+    EXPECT_EQ(s.back() < 1e-14 * s.front(), repeats_a_row);
+    const Dense product = times(times(left.read(), diagonal(s)), right.read());
+    for (Index at = 0; at < order * columns; ++at) ASSERT_NEAR(product.values[at], a.values[at], 1e-12) << at;
+  }
+}
+
 FUSEFIT_TEST_ON_EVERY_TARGET(AlgebraKernels);
 
 }  // namespace

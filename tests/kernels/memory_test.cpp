@@ -78,6 +78,24 @@ TEST_P(MemoryKernels, PackTakesWideZeroAndNegativeStrides) {
   EXPECT_EQ(packed_from(9, -4, -1), (std::vector<float>{9, 8, 7, 5, 4, 3}));
 }
 
+TEST_P(MemoryKernels, PackConvertsBetweenAllTypes) {
+  using enum Element;
+  const std::vector<double> exact = {0, -1.5, 0x1p-10, 384, -HUGE_VAL};
+  const auto source = place(backend, exact);
+  const kernels::Buffer<double> first(backend, 5), second(backend, 5);
+  const auto move = [&](kernels::DevicePtr<const kernels::Any> from, kernels::DevicePtr<kernels::Any> to) {
+    backend.pack({1, 5, from, 5, 1, to, 5, 1});
+    return to;
+  };
+  for (const Element from : {f64, f32, bf16, f16}) {
+    for (const Element to : {f64, f32, bf16, f16}) {
+      const auto result = Placed<double>::output(backend, 1, 5);
+      move(move(move(source.data(), {raw(first.data()), from}), {raw(second.data()), to}), result.data());
+      EXPECT_EQ(result.read().values, exact) << static_cast<int>(from) << " to " << static_cast<int>(to);
+    }
+  }
+}
+
 TEST_P(MemoryKernels, LargePacks) {
   check_pack(1030, 517, odd);
   check_pack(2'200'000, 1, packed);  // more tiles of 32 than a CUDA grid's second dimension holds

@@ -49,6 +49,16 @@ TEST_P(MlpPersistent, TakesSeveralTilesAtEachDepth) {
   check({{16, 8, 8, 8, 16}, 803, packed, 1, bf16});
 }
 
+TEST_P(MlpPersistent, TheLossAloneHasTheBitsOfAGradientsLoss) {
+  for (const Case& shape :
+       {Case{{8, 12, 4}, 1601, packed, 1, bf16, Narrow::both}, {{5, 9, 7, 8, 3}, 801, odd, 1, f16}}) {
+    const auto network = reference::random_network(shape.shape(), shape.operands, random);
+    const Samples samples = any_samples(shape, random);
+    EXPECT_EQ(run_gradient(backend, network, samples, By::neither).loss.values,
+              run_gradient(backend, network, samples).loss.values);
+  }
+}
+
 TEST_P(MlpPersistent, FillsItsRegistersAtEachWidth) {
   check({{30, 32, 17, 32, 32, 9, 32, 32, 31, 16}, 40, padded, 1, f16, Narrow::both});
   check({{64, 64, 33, 64, 64, 49, 64, 15}, 33, padded, 1, f16, Narrow::inputs});

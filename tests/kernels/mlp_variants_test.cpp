@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "common/activation.hpp"
+#include "support/gpus.hpp"
 #include "support/mlp_checks.hpp"
 
 namespace fusefit::test {
@@ -50,6 +51,51 @@ TEST_P(MlpVariants, EachCanBeForced) {
               IsSupersetOf({"mlp_forward/layered", "mlp_train/layered"}));
 }
 
+// No card has room to fuse a layer of 340 x 330.
+TEST_P(MlpVariants, TiledLayersTakeShallowProductsInBf16) {
+  EXPECT_THAT(route_of({{20, 340, 330, 3}, 3, odd, 1, bf16, Narrow::inputs}),
+              IsSupersetOf({"mlp_gradient/tiled", "mlp_train/tiled"}));
+  EXPECT_THAT(route_of({{20, 340, 330, 3}, 3, odd, 1, bf16}, "layered"),
+              testing::Not(testing::Contains("mlp_train/tiled")));
+  check_all_operations({{.widths = {7, 130, 9, 9, 5, 340, 330, 2},
+                         .rows = 11,
+                         .operands = bf16,
+                         .activations = {leaky_relu, relu, identity, relu, identity, relu, identity},
+                         .skips = {0, 0, 1},
+                         .unbiased = {0},
+                         .by = By::both}});
+}
+
+TEST_P(MlpVariants, CsrIndicesOutOfOrderGiveNaN) {
+  const auto network = reference::random_network(Case{{40, 9, 2}}.shape(), f32, random);
+  const kernels::Buffer<float> values(backend, std::vector<float>(8, 1));
+  const kernels::Buffer<Index> offsets(backend, std::vector<Index>{0, 2, 8});
+  const auto targets = Placed<float>::input(backend, {2, 2});
+  for (const std::vector<std::int32_t>& wrong : {std::vector{1, 2, 30, 35, 3, 36, 4, 37},
+                                                 {1, 2, 3, 3, 3, 3, 3, 3},
+                                                 {1, 2, 3, 4, 5, 6, 7, 1 << 30},
+                                                 {1, 2, -(1 << 30), 4, 5, 6, 7, 8}}) {
+    const kernels::Buffer<std::int32_t> indices(backend, wrong);
+    const kernels::Rows rows{values.data(), 2, 40, 40, offsets.data(), indices.data()};
+    const TrainingRun run(backend, network, defaults);
+    const auto outputs = Placed<float>::output(backend, 2, 2);
+    const auto scratch = place_scratch(backend, {run.shape, 2, true, true});
+    backend.mlp_forward({run.shape, run.parameters.data(), rows, outputs.matrix(), scratch.data()});
+    EXPECT_TRUE(std::isfinite(outputs.read()(0, 1)) && all_nan(outputs.read().slice(1, 1)));
+    backend.mlp_train({run.shape,
+                       run.parameters.data(),
+                       run.means.data(),
+                       run.squares.data(),
+                       run.state.data(),
+                       rows,
+                       targets.matrix(),
+                       2,
+                       {},
+                       scratch.data()});
+    EXPECT_EQ(run.state.read()(0, 0).diverged_at, 1);
+  }
+}
+
 TEST_P(MlpVariants, FusedLayersTakeOverBeforeAResidualBlock) {
   for (const Element operands : {f32, bf16}) {
     check_all_operations({{.widths = {2000, 50, 50, 50, 2},
@@ -83,7 +129,8 @@ TEST_P(MlpVariants, FewerRowsOrMembersNeedNoMoreScratch) {
                             {{64, 64, 64, 16}, 0, packed, 1, bf16},
                             {{5000, 50, 6}},
                             {{5000, 50, 6}, 0, sparse},
-                            {{30, 512, 512, 3}, 0, packed, 1, f16}}) {
+                            {{30, 512, 512, 3}, 0, packed, 1, f16},
+                            {{30, 512, 512, 3}, 0, packed, 1, bf16}}) {
     for (const bool backward : {false, true}) {
       const auto bytes = [&](Index rows, Index members) {
         return backend.mlp_scratch_bytes(
@@ -97,12 +144,6 @@ TEST_P(MlpVariants, FewerRowsOrMembersNeedNoMoreScratch) {
       EXPECT_EQ(bytes(1000, 1 << 20), bytes(1000, 1 << 16)) << shape;
     }
   }
-}
-
-std::vector<Target> gpus() {
-  std::vector<Target> all = targets();
-  std::erase_if(all, [](const Target& target) { return target.device == "cpu" || !target.variant.empty(); });
-  return all;
 }
 
 GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(MlpVariants);

@@ -32,6 +32,11 @@ if(NOT FUSEFIT_CUDA)
   message(FATAL_ERROR "FUSEFIT_PROOFS needs nvcc and FUSEFIT_CUDA=ON")
 endif()
 
+add_executable(libraries_test libraries_test.cpp)
+target_link_libraries(libraries_test PRIVATE fusefit_seam fusefit_internal CUDA::toolkit)
+add_test(NAME libraries_test COMMAND libraries_test)
+set_tests_properties(libraries_test PROPERTIES LABELS native)
+
 find_path(CUTLASS_INCLUDE_DIR cute/tensor.hpp HINTS ${FUSEFIT_PREFIX}/cutlass/include REQUIRED)
 add_library(fusefit_cute INTERFACE)
 target_include_directories(fusefit_cute SYSTEM INTERFACE
@@ -49,7 +54,8 @@ add_proof(sanitizer_test sanitized sanitizer)
 # ThreadSanitizer's instrumentation without its library: see emulator/tracing.hpp. Splitting aggregates would
 # turn one vector access into four scalar ones.
 fusefit_add_emulated_library(traced
-  COMPILE -O1 -g1 -fsanitize=thread --param=tsan-instrument-func-entry-exit=0 -fno-tree-sra -fno-ipa-sra)
+  COMPILE -O1 -g1 -fsanitize=thread --param=tsan-instrument-func-entry-exit=0 --param=tsan-distinguish-volatile=1
+          -fno-tree-sra -fno-ipa-sra)
 add_proof(tracing_test traced race)
 add_proof(tile_test traced race)
 add_proof(wgmma_test traced race $<TARGET_OBJECTS:cute_layouts>)
@@ -59,7 +65,8 @@ add_executable(traffic_test ${traffic_sources})
 target_link_libraries(traffic_test PRIVATE fusefit_test_support fusefit_traced GTest::gtest_main)
 fusefit_compile_quickly(traffic_test O1)
 add_test(NAME traffic_test COMMAND traffic_test)
-set_tests_properties(traffic_test PROPERTIES LABELS traffic)
+set_tests_properties(traffic_test PROPERTIES LABELS traffic FIXTURES_SETUP census
+  ENVIRONMENT FUSEFIT_EMULATOR_CENSUS=${PROJECT_BINARY_DIR}/tests/traffic_test.census)
 
 foreach(suite IN LISTS suites)
   fusefit_add_emulated_suite(${suite} sanitized sanitizer ARCHITECTURE=80 ORDER=random)

@@ -2,6 +2,7 @@
 // or by the back end itself, give the bits of direct calls.
 #include <gmock/gmock.h>
 
+#include "cuda/graph_cache.hpp"
 #include "emulator/machine.hpp"
 #include "emulator/streams.hpp"
 #include "support/mlp_checks.hpp"
@@ -215,6 +216,38 @@ TEST_F(Capture, AChangedArgumentIsNotReplayed) {
       run_directly("layered", second);
     }
     EXPECT_TRUE(replayed.all_bits() == direct.all_bits());
+  }
+}
+
+using kernels::cuda::GraphCache;
+
+TEST_F(Capture, AnEpochTooLongToKeepReplaysItsFirstPartUntilAnotherComes) {
+  cudaStream_t launching = stream.get();
+  GraphCache cache(0, launching);
+  constexpr Index steps = 64, kept = GraphCache::most_steps / steps;
+  const auto replays_in_epoch = [&](const std::string& name, Index runs) {
+    const auto before = emulator::submissions().graphs;
+    for (Index run = 0; run < runs; ++run) cache.run(name + std::to_string(run), steps, [] {});
+    return emulator::submissions().graphs - before;
+  };
+  for (const Index expected : {Index{0}, kept, kept})
+    EXPECT_EQ(replays_in_epoch("long", kept + 50), expected);
+  for (const Index expected : {0, 20, 20}) EXPECT_EQ(replays_in_epoch("short", 20), expected);
+}
+
+TEST_F(Capture, ASpoiltRecordingGivesWayToPlainLaunches) {
+  cudaStream_t launching = stream.get();
+  GraphCache cache(0, launching);
+  const Buffer<std::byte> cell(backend, 1);
+  cudaGetLastError();  // an earlier test's
+  for (int call = 1; call <= 3; ++call) {
+    cache.run("key", 1, [&] {
+      if (call == 2) cudaStreamSynchronize(launching);
+      if (cudaMemsetAsync(raw(cell.data()), call, 1, launching) != cudaSuccess)
+        throw Error(ErrorCode::system, "spoilt");
+    });
+    EXPECT_EQ(static_cast<int>(cell.download()[0]), call);
+    EXPECT_EQ(cudaGetLastError(), cudaSuccess);
   }
 }
 

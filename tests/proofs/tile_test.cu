@@ -10,7 +10,7 @@
 namespace fusefit::kernels::cuda {
 namespace {
 
-using Shape = TileShape<64, 32, 32>;
+using Shape = TileShape<float, 64, 32, 32, 32>;
 
 /// `left` runs Way and `right` the other way.
 template <class T, Depth Way>

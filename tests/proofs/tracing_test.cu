@@ -18,7 +18,7 @@ __device__ void take_step(Step step, bool active, float* data) {
     load_matrices(loaded, shared + (active ? 0 : 4));
   }
   if (!active) return;
-  if (step == Step::read) data[threadIdx.x + 1] = *shared;
+  if (step == Step::read) data[blockIdx.x * blockDim.x + threadIdx.x + 1] = *shared;
   if (step == Step::write) *shared = 1;
   if (step == Step::atomic) atomicAdd(shared_memory<int>(), 1);
   if (step == Step::copy || step == Step::copy_and_wait) copy_async<4>(shared, data, 4);
@@ -77,6 +77,34 @@ TEST_F(Races, EveryEarlierReaderCounts) {
   EXPECT_DEATH(run(all_read_then_last_writes, 1, 64, true), "write after read");
 }
 
+/// Thread 0 of block 0 takes a step on one word, and then so does thread `other` of the grid.
+__global__ void two_global_steps(float* data, Step first, Barrier barrier, Step second, unsigned other) {
+  const unsigned own = blockIdx.x * blockDim.x + threadIdx.x;
+  const auto take = [&](Step step) {
+    if (step == Step::read) data[own + 1] = *data;
+    if (step == Step::write) *data = 1;
+    if (step == Step::atomic) atomicAdd(reinterpret_cast<int*>(data), 1);
+    if (step == Step::copy) copy_async<4>(shared_memory<float>(), data, 4);
+  };
+  if (own == 0) take(first);
+  if (barrier == Barrier::block) __syncthreads();
+  if (own == other) take(second);
+}
+
+TEST_F(Races, NothingOrdersTheBlocksOfALaunch) {
+  using enum Step;
+  constexpr unsigned other_block = 64;
+  for (const auto [first, second] :
+       {std::array{write, read}, {read, write}, {write, write}, {atomic, read}, {write, copy}}) {
+    run(two_global_steps, 2, 64, first, Barrier::block, second, other_warp);
+    EXPECT_DEATH(run(two_global_steps, 2, 64, first, Barrier::none, second, other_warp),
+                 "race: .* global memory");
+    EXPECT_DEATH(run(two_global_steps, 2, 64, first, Barrier::block, second, other_block),
+                 "race: .* global memory");
+  }
+  for (const Step step : {read, atomic}) run(two_global_steps, 2, 64, step, Barrier::none, step, other_block);
+}
+
 __global__ void read_from(float* data, const float* source) { *data = *source; }
 
 TEST_F(Races, KernelsCannotReadTheHostsMemory) {
@@ -118,11 +146,12 @@ __global__ void gather_global(float* data, int stride) {
 }
 
 TEST_F(TrafficCounts, GlobalMemoryMovesInSectors) {
-  for (const auto [stride, bytes] : {std::array{0, 32}, std::array{1, 128}, std::array{16, 1024}}) {
+  for (const auto [stride, bytes, used] : {std::array{0, 32, 4}, {1, 128, 128}, {16, 1024, 128}}) {
     const emulator::Traffic traffic =
         emulator::count_traffic([this, step = stride] { run(gather_global, 1, 32, step); });
     EXPECT_EQ(traffic.bytes_read, bytes);
     EXPECT_EQ(traffic.bytes_written, 256);
+    EXPECT_EQ(traffic.distinct_bytes, used + 256);
   }
 }
 

@@ -24,17 +24,20 @@ class TrafficTest : public testing::Test {
     return Context({.device = "cuda"});
   }
 
-  /// A word is 4 bytes.
-  static void expect_within(const Bounds& bounds, Index least_words, const std::function<void()>& work) {
-    const emulator::Traffic traffic = emulator::count_traffic(work);
-    const double bytes = traffic.bytes_read + traffic.bytes_written, least_bytes = 4.0 * least_words;
+  /// A word is 4 bytes. It prints a row of the table in docs/performance/kernels.md.
+  static emulator::Traffic expect_within(const std::string& name, const Bounds& bounds, Index least_words,
+                                         const std::function<void()>& work) {
+    SCOPED_TRACE(name);
+    const emulator::Traffic traffic = emulator::count_traffic(work, name.c_str());
+    const double bytes = traffic.bytes(), least_bytes = 4.0 * least_words;
     const double passes = traffic.bank_passes, least_passes = traffic.least_bank_passes;
-    std::printf("global bytes %.0f, least %.0f (%.2fx); bank passes %.0f, least %.0f (%.2fx)\n", bytes,
-                least_bytes, bytes / least_bytes, passes, least_passes,
+    std::printf("| %s | %.0f | %.2f | %.2f | %.2f |\n", name.c_str(), least_bytes / 1024,
+                traffic.distinct_bytes / least_bytes, bytes / least_bytes,
                 least_passes > 0 ? passes / least_passes : 1);
     EXPECT_GE(bytes, least_bytes) << "some accesses went uncounted";
     EXPECT_LE(bytes, bounds.bytes * least_bytes);
     EXPECT_LE(passes, bounds.bank_passes * least_passes);
+    return traffic;
   }
 
   Context context = open_default_card();

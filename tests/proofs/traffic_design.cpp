@@ -78,43 +78,46 @@ class DesignTraffic : public TrafficTest {
 
 TEST_F(DesignTraffic, Panel) {
   Problem<float> problem(backend, 256, 128, 126);
-  expect_within({2.2, 1.05}, problem.panel_words(), [&] { problem.panel(); });
+  expect_within("panel, 256 x 128 to 126 features", {2.2, 1.05}, problem.panel_words(),
+                [&] { problem.panel(); });
   expect_only("design_panel/product");
 }
 
 TEST_F(DesignTraffic, SparsePanel) {
   Problem<float> problem(backend, 256, 32, 126, 0.1);
-  expect_within({6, 1.05}, problem.panel_words(), [&] { problem.panel(); });
+  expect_within("panel, CSR 256 x 32 to 126", {6.2, 1.05}, problem.panel_words(), [&] { problem.panel(); });
   expect_only("design_panel/entries");
 }
 
 TEST_F(DesignTraffic, FusedGram) {
   Problem<float> problem(backend, 256, 8, 126);
-  expect_within({5.9, 1.05}, problem.gram_words(), [&] { problem.gram(); });
+  expect_within("Gram, 256 x 8 to 126", {5.9, 1.05}, problem.gram_words(), [&] { problem.gram(); });
   expect_only("design_gram/fused");
 }
 
 TEST_F(DesignTraffic, GramByPanelsInF64) {
   Problem<double> problem(backend, 128, 32, 254);
-  expect_within({4.1, 1.05}, problem.gram_words(), [&] { problem.gram(); });
+  expect_within("Gram, f64 128 x 32 to 254", {4.1, 1.05}, problem.gram_words(), [&] { problem.gram(); });
   expect_only("design_gram/panels");
 }
 
 TEST_F(DesignTraffic, SketchInBf16) {
   Problem<float> problem(backend, 2048, 64, 126);
-  expect_within({9.1, 1.05}, problem.gram_words(), [&] { problem.gram(Element::bf16, 2); });
+  expect_within("sketch, bf16 2048 x 64 to 126", {9.1, 1.05}, problem.gram_words(),
+                [&] { problem.gram(Element::bf16, 2); });
   expect_only("design_gram/split");
 }
 
 TEST_F(DesignTraffic, SplitProduct) {
   Problem<float> problem(backend, 512, 64, 256);
-  expect_within({7.8, 1.05}, problem.product_words(), [&] { problem.product(); });
+  expect_within("A^T A v, 512 x 64 to 256", {7.8, 1.05}, problem.product_words(), [&] { problem.product(); });
   expect_only("design_product/split");
 }
 
 TEST_F(DesignTraffic, ProductByPanelsInF64) {
   Problem<double> problem(backend, 256, 32, 126);
-  expect_within({11.2, 1.05}, problem.product_words(), [&] { problem.product(); });
+  expect_within("A^T A v, f64 256 x 32 to 126", {11.2, 1.05}, problem.product_words(),
+                [&] { problem.product(); });
   expect_only("design_product/panels");
 }
 

@@ -21,8 +21,8 @@ TEST_F(PersistentTraffic, TrainingStep) {
   constexpr Index rows = blocks * (1 << 20) / 132;
   const Samples samples = any_samples(network_on(rows), random);
   TrainingRun run(backend, network, defaults);
-  expect_within({1.25, 1.01}, rows * words_a_row + blocks * network.shape.size(),
-                [&] { run.train(samples, rows); });
+  expect_within("step, bf16 64-64-64-64-64-16 x 23831", {1.25, 1.01},
+                rows * words_a_row + blocks * network.shape.size(), [&] { run.train(samples, rows); });
   EXPECT_EQ(context.kernels_used(), std::vector<std::string>{"mlp_train/persistent"});
 }
 
@@ -32,13 +32,23 @@ TEST_F(PersistentTraffic, EachVariantReadsRowsAndWeightsOnce) {
   constexpr Index rows = blocks * 640;
   const Samples samples = any_samples(network_on(rows), random);
   const Index least = rows * words_a_row + blocks * network.shape.size();
-  for (const char* variant : {"persistent", "wgmma"}) {
+  for (const std::string variant : {"persistent", "wgmma"}) {
     Context forced({.device = "cuda", .variant = variant});
-    expect_within({1.01, 1.01}, least, [&] { run_forward(forced.backend(), network, samples); });
+    expect_within("forward, bf16 64-64-64-64-64-16 x 1920, " + variant, {1.01, 1.01}, least,
+                  [&] { run_forward(forced.backend(), network, samples); });
     // The parts are written and read, and their sum is written.
-    expect_within({1.02, 1.02}, least + (2 * blocks + 1) * network.shape.size(),
+    expect_within("gradient, bf16 64-64-64-64-64-16 x 1920, " + variant, {1.02, 1.02},
+                  least + (2 * blocks + 1) * network.shape.size(),
                   [&] { run_gradient(forced.backend(), network, samples); });
   }
+}
+
+TEST_F(PersistentTraffic, TheLossAloneWritesNoParts) {
+  constexpr Index rows = blocks * 640;
+  const Samples samples = any_samples(network_on(rows), random);
+  expect_within("loss, bf16 64-64-64-64-64-16 x 1920", {1.01, 1.02},
+                rows * words_a_row + blocks * network.shape.size(),
+                [&] { run_gradient(backend, network, samples, By::neither); });
 }
 
 // Only one multiprocessor brings a second launch within the emulator's reach.
@@ -49,7 +59,7 @@ TEST_F(PersistentTraffic, ASecondLaunchAddsToTheFirstOnesParts) {
   const auto [tiny, samples] =
       draw_problem({{8, 16, 4}, rows, Layout::packed, 1, Element::f16, Narrow::both}, random);
   const reference::LossGradient expected = reference::loss_gradient(tiny, samples);
-  expect_within({1.05, 1.05}, rows * (8 + 4) / 2, [&] {
+  expect_within("gradient, f16 8-16-4 x 35768", {1.05, 1.05}, rows * (8 + 4) / 2, [&] {
     const GradientRun actual = run_gradient(small.backend(), tiny, samples);
     EXPECT_TRUE(agrees(actual.loss, {1, 1, {expected.loss}}));
     EXPECT_TRUE(agrees(actual.gradient, expected.gradient));

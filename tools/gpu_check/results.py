@@ -62,6 +62,8 @@ def tests(stage: Stage) -> None:
 def sanitizer(tool: str, stage: Stage) -> None:
     # Some programs have no test for a GPU, and never start CUDA.
     wrapper = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1", "--require-cuda-init", "no"]
+    # A call that fails is the tests' to judge, and the kernels of cuBLAS and cuSOLVER would take most of the time.
+    wrapper += ["--report-api-errors", "no", "--kernel-name", "kns=fusefit"]
     run_suites(stage, KERNEL_SUITES, "*Large*", wrapper)
 
 

@@ -37,7 +37,7 @@ FORCED: dict[str, Selection] = {
     "fused": [("mlp", "/bf16/[0-9-]+/|/(500of)?100-50-50-6/")],
     "resident": [("mlp", "^train/(bf16/)?(500of)?100-50-50-6/")],
     "rowwise": [("mlp", "^forward/[0-9-]+/1x")],
-    "layered": [("mlp", "/(bf16/)?64-64-64-64-64-16/|/856-50-50-9/")],
+    "layered": [("mlp", "/(bf16/)?64-64-64-64-64-16/|/856-50-50-9/|/bf16/128-512-")],
 }
 COUNTERS = ("FLOP/s", "bytes/s", "peak%", "copy%", "x_cublas")
 

@@ -7,7 +7,10 @@
 
 enum cusolverStatus_t { CUSOLVER_STATUS_SUCCESS = 0, CUSOLVER_STATUS_ALLOC_FAILED = 2 };
 
+enum cusolverEigMode_t { CUSOLVER_EIG_MODE_VECTOR = 1 };
+
 using cusolverDnHandle_t = struct cusolverDnContext*;
+using cusolverDnParams_t = struct cusolverDnParams*;
 
 cusolverStatus_t cusolverDnCreate(cusolverDnHandle_t* handle);
 cusolverStatus_t cusolverDnDestroy(cusolverDnHandle_t handle);
@@ -21,6 +24,20 @@ cusolverStatus_t cusolverDnDgesvd_bufferSize(cusolverDnHandle_t handle, int m, i
 cusolverStatus_t cusolverDnDgesvd(cusolverDnHandle_t handle, signed char jobu, signed char jobvt, int m,
                                   int n, double* a, int lda, double* s, double* u, int ldu, double* vt,
                                   int ldvt, double* work, int size, double* rwork, int* info);
+cusolverStatus_t cusolverDnCreateParams(cusolverDnParams_t* parameters);
+cusolverStatus_t cusolverDnDestroyParams(cusolverDnParams_t parameters);
+cusolverStatus_t cusolverDnXgesvdp_bufferSize(
+    cusolverDnHandle_t handle, cusolverDnParams_t parameters, cusolverEigMode_t jobz, int econ,
+    std::int64_t m, std::int64_t n, cudaDataType a_type, const void* a, std::int64_t lda, cudaDataType s_type,
+    const void* s, cudaDataType u_type, const void* u, std::int64_t ldu, cudaDataType v_type, const void* v,
+    std::int64_t ldv, cudaDataType compute_type, std::size_t* device_bytes, std::size_t* host_bytes);
+cusolverStatus_t cusolverDnXgesvdp(cusolverDnHandle_t handle, cusolverDnParams_t parameters,
+                                   cusolverEigMode_t jobz, int econ, std::int64_t m, std::int64_t n,
+                                   cudaDataType a_type, void* a, std::int64_t lda, cudaDataType s_type,
+                                   void* s, cudaDataType u_type, void* u, std::int64_t ldu,
+                                   cudaDataType v_type, void* v, std::int64_t ldv, cudaDataType compute_type,
+                                   void* on_device, std::size_t device_bytes, void* on_host,
+                                   std::size_t host_bytes, int* info, double* shift);
 
 namespace twins {
 

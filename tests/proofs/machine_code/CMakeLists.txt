@@ -22,6 +22,13 @@ add_machine_code_test(library fusefit_cuda)
 add_machine_code_test(planted machine_code_planted)
 add_machine_code_test(probes machine_code_probes)
 
+# ctest first runs the programs that write these files.
+list(TRANSFORM suites REPLACE ".+" ${PROJECT_BINARY_DIR}/tests/\\0.census OUTPUT_VARIABLE tested)
+add_test(NAME kernel_census
+  COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/census.py ${CUOBJDUMP} $<TARGET_FILE:fusefit>
+          ${PROJECT_BINARY_DIR}/tests/traffic_test.census --tested ${tested})
+set_tests_properties(kernel_census PROPERTIES LABELS census FIXTURES_REQUIRED census)
+
 # A note from ptxas leaves no trace in the object, so it is the library's own compile that refuses it.
 set(refuse_notes ${PROJECT_SOURCE_DIR}/tools/cmake/cuda_refuse_notes.sh)
 set_property(TARGET fusefit_cuda PROPERTY CUDA_COMPILER_LAUNCHER ${refuse_notes} ${CMAKE_CUDA_COMPILER_LAUNCHER})

@@ -6,10 +6,9 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from sass import Kernel, read_kernels
+from sass import TENSOR_CORE_OPCODES, Kernel, read_kernels
 
 ARCHITECTURES = ("sm_80", "sm_90a")
-TENSOR_CORE_OPCODES = {"HMMA", "DMMA", "HGMMA"}
 ISSUES_PTX = r'(\basm( volatile)?|HOPPER_ASM)\(\s*("[^"]|FUSEFIT)'
 TRAP = "BPT.TRAP"
 SIMT_HEADER = Path(__file__).parents[3] / "kernels/cuda/simt.cuh"
@@ -50,22 +49,12 @@ def wgmma_faults(kernel: Kernel) -> Iterator[str]:
         yield NO_WGMMA
 
 
-def describe(kernel: Kernel) -> str:
-    line = f"  {kernel.name:<28} {kernel.registers:>3} registers, {kernel.local_bytes:>3} local bytes"
-    hot_loops = [loop for loop in kernel.loops() if TENSOR_CORE_OPCODES.intersection(loop)]
-    if not hot_loops:
-        return line
-    shortest = min(hot_loops, key=len)
-    products = sum(opcode in TENSOR_CORE_OPCODES for opcode in shortest)
-    return f"{line}, shortest hot loop: {products} of {len(shortest)} instructions on tensor cores"
-
-
 def check_library(kernels: list[Kernel]) -> Iterator[str]:
     stems = [kernel.name.partition("<")[0] for kernel in kernels]
     for missing in sorted(PRODUCT_KERNELS.difference(stems)):
         yield f"{missing} is missing"
     for kernel, stem in zip(kernels, stems, strict=True):
-        print(describe(kernel))
+        print(f"  {kernel.name:<28} {kernel.registers:>3} registers, {kernel.local_bytes:>3} local bytes")
         if WGMMA_MARK in kernel.name:
             yield from (f"{kernel.name} {fault}" for fault in wgmma_faults(kernel))
             if kernel.architecture != "sm_90a":

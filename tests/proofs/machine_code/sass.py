@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 INSTRUCTION = re.compile(r"/\*([0-9a-f]{4,})\*/\s+((?:@!?U?P\w+\s+)?([A-Z0-9_]+)[^;]*);")
 RESOURCES = re.compile(r"Function (\S+):\s+REG:(\d+) STACK:(\d+) SHARED:\d+ LOCAL:(\d+)")
+TENSOR_CORE_OPCODES = {"HMMA", "DMMA", "HGMMA"}
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,16 @@ class Instruction:
     address: int
     text: str
     opcode: str
+
+    @property
+    def target(self) -> int | None:
+        """Where a branch leads."""
+        found = re.search(r"0x([0-9a-f]+)\s*$", self.text) if self.opcode == "BRA" else None
+        return int(found[1], 16) if found else None
+
+    @property
+    def falls_through(self) -> bool:
+        return re.fullmatch(r"(BRA 0x\w+|EXIT)\s*", self.text) is None
 
 
 @dataclass(frozen=True)
@@ -24,25 +35,25 @@ class Kernel:
     local_bytes: int
     instructions: list[Instruction]
 
-    def loops(self) -> Iterator[list[str]]:
-        """The opcodes from the target of each backward branch to the branch."""
+    def loop_bodies(self) -> Iterator[list[Instruction]]:
+        """The instructions from the target of each backward branch to the branch."""
         for branch in self.instructions:
-            target = re.search(r"0x([0-9a-f]+)\s*$", branch.text) if branch.opcode == "BRA" else None
-            if target and (start := int(target[1], 16)) < branch.address:
-                yield [each.opcode for each in self.instructions if start <= each.address <= branch.address]
+            if (start := branch.target) is not None and start < branch.address:
+                yield [each for each in self.instructions if start <= each.address <= branch.address]
+
+    def loops(self) -> Iterator[list[str]]:
+        """Their opcodes."""
+        return ([each.opcode for each in body] for body in self.loop_bodies())
 
 
 def output_of(*command: str) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def short_name(symbol: str) -> str:
-    """A kernel's name with its template arguments, and without namespaces."""
-    return re.sub(
-        r"(\w+|\(anonymous namespace\))::",
-        "",
-        output_of("c++filt", "--no-params", symbol).strip(),
-    )
+def short_names(symbols: list[str]) -> list[str]:
+    """Kernels' names with their template arguments, and without namespaces."""
+    names = output_of("c++filt", "--no-params", *symbols) if symbols else ""
+    return re.sub(r"(\w+|\(anonymous namespace\))::", "", names).splitlines()
 
 
 def read_kernels(cuobjdump: str, architecture: str, objects: list[str]) -> list[Kernel]:
@@ -50,20 +61,13 @@ def read_kernels(cuobjdump: str, architecture: str, objects: list[str]) -> list[
     for path in objects:
         dump = output_of(cuobjdump, "-arch", architecture, "-res-usage", "-sass", path)
         resources = {symbol: list(map(int, counts)) for symbol, *counts in RESOURCES.findall(dump)}
-        for listing in dump.split("Function : ")[1:]:
-            symbol = listing.split()[0]
+        listings = dump.split("Function : ")[1:]
+        symbols = [listing.split(maxsplit=1)[0] for listing in listings]
+        for listing, symbol, name in zip(listings, symbols, short_names(symbols), strict=True):
             registers, stack_bytes, local_bytes = resources[symbol]
             instructions = [
                 Instruction(int(address, 16), text, opcode)
                 for address, text, opcode in INSTRUCTION.findall(listing)
             ]
-            kernels.append(
-                Kernel(
-                    short_name(symbol),
-                    architecture,
-                    registers,
-                    stack_bytes + local_bytes,
-                    instructions,
-                )
-            )
+            kernels.append(Kernel(name, architecture, registers, stack_bytes + local_bytes, instructions))
     return kernels

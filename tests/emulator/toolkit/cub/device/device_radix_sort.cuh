@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "emulator/memory.hpp"
+#include "emulator/streams.hpp"
 
 namespace cub {
 
@@ -15,13 +16,14 @@ struct DeviceRadixSort {
   template <class Value>
   static cudaError_t SortPairs(void* scratch, std::size_t& scratch_bytes, const std::uint64_t* keys_in,
                                std::uint64_t* keys_out, const Value* values_in, Value* values_out,
-                               std::int64_t count, int begin_bit, int end_bit, cudaStream_t /*stream*/) {
+                               std::int64_t count, int begin_bit, int end_bit, cudaStream_t stream) {
     const std::size_t needed = count * (sizeof(std::uint64_t) + sizeof(Value));
     if (scratch == nullptr) {
       scratch_bytes = needed;
       return cudaSuccess;
     }
     if (scratch_bytes < needed || begin_bit >= end_bit || end_bit > 64) return cudaErrorInvalidValue;
+    if (!fusefit::emulator::usable(stream) || stream->capture) return cudaErrorInvalidResourceHandle;
     const fusefit::emulator::DeviceTurn turn;
     const auto require = [](const auto* array, std::size_t length) {
       fusefit::emulator::require_global(array, length * sizeof *array, "CUB's sort");
