@@ -60,9 +60,12 @@ need_python() {
   fi
 }
 
+# tools/gpu-stage takes these along to a host that has none.
+libraries=(libeigen3-dev librandom123-dev libcli11-dev libfmt-dev nlohmann-json3-dev libcsv-dev libfast-float-dev
+  libutf8proc-dev zlib1g-dev libbenchmark-dev)
+
 need_build_packages() {
-  need_packages g++ cmake ninja-build libeigen3-dev librandom123-dev libcli11-dev libfmt-dev nlohmann-json3-dev \
-    libcsv-dev libfast-float-dev libutf8proc-dev zlib1g-dev libboost-dev libbenchmark-dev libgfortran5
+  need_packages g++ cmake ninja-build "${libraries[@]}" libboost-dev libgfortran5
   # Debian 12's Highway is too old, and its OpenBLAS takes recent processors for ancient ones.
   if conda_client >/dev/null; then
     need_highway

@@ -11,8 +11,8 @@ from gpu_check.stage import ROOT, Stage
 # Pairs of a benchmark program's family and a pattern that picks among its benchmarks.
 Selection = list[tuple[str, str]]
 
-# Those of bounds run on the host alone, and tools/deviation-cost sweeps those of deviation.
-PARTLY_TIMED = {"bounds": "", "deviation": "^pooled/1000x1000/"}
+# Those of bounds run on the host alone, those of ranks need MPI, and tools/deviation-cost sweeps those of deviation.
+PARTLY_TIMED = {"bounds": "", "ranks": "", "deviation": "^pooled/1000x1000/"}
 FAMILIES = {
     family: pattern
     for source in sorted(ROOT.glob("bench/*_bench.cpp"))
