@@ -4,6 +4,7 @@ import statistics
 import time
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 
 import torch
 from fusefit import FusedMLP
@@ -37,9 +38,7 @@ def main() -> None:
     torch.manual_seed(0)
     print("| widths | rows | pass | Sequential, µs | FusedMLP, µs | times as fast |\n" + "| --- " * 6 + "|")
     for widths, rows in SHAPES:
-        layers = [
-            part for pair in zip(widths, widths[1:], strict=False) for part in (nn.Linear(*pair), nn.ReLU())
-        ]
+        layers = [part for pair in pairwise(widths) for part in (nn.Linear(*pair), nn.ReLU())]
         modules = [plain := nn.Sequential(*layers[:-1]), FusedMLP.from_module(plain)]
         x = torch.randn(rows, widths[0])
         for name, work in (("forward", infer), ("with backward", differentiate)):

@@ -45,6 +45,7 @@ def test_gradcheck(options, device):
         *module.parameters(),
     )
     assert torch.autograd.gradcheck(function, inputs)
+    assert torch.autograd.gradcheck(function, inputs, check_forward_ad=True, fast_mode=True)
     assert torch.autograd.gradgradcheck(function, inputs, fast_mode=True)
     assert_close(torch.func.vmap(module)(inputs[0]), module(inputs[0]))
 
@@ -100,6 +101,12 @@ def test_state_dict_copies_and_types(twins, device):
         assert_close(found, plain.to(dtype)(x.to(dtype)), rtol=0, atol=tolerance)
         found.sum().backward()
         assert all(parameter.grad.dtype == dtype for parameter in fused.parameters())
+
+
+def test_compiled_and_exported_graphs_compute_the_same(twins, device):
+    module, x = twins[0], torch.randn(5, 3, device=device)
+    assert_close(torch.compile(module, backend="eager", fullgraph=True)(x), module(x))
+    assert_close(torch.export.export(module, (x,)).module()(x), module(x))
 
 
 def test_autocast(twins, device):

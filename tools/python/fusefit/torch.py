@@ -105,6 +105,15 @@ def _workspace(pool: Pool, shape: _Shape, parameters: Sequence[Tensor], gpu: Any
         session.lock.release()
 
 
+def _forward(pool: Pool, shape: _Shape, x: Tensor, *parameters: Tensor) -> Tensor:
+    rows = numeric(x, "x")
+    out = empty(rows, (x.shape[0], shape.steps[-1].outputs))
+    views, gpu = export((rows, out))
+    with _workspace(pool, shape, parameters, gpu) as workspace:
+        _core.forward(workspace.context, views[0], views[1], workspace.network, False)
+    return out
+
+
 class _Fused(torch.autograd.Function):
     """Saves only its input: the backward kernel runs its own forward pass, in cache."""
 
@@ -112,12 +121,7 @@ class _Fused(torch.autograd.Function):
     def forward(ctx: Any, pool: Pool, shape: _Shape, x: Tensor, *parameters: Tensor) -> Tensor:
         ctx.pool, ctx.shape = pool, shape
         ctx.save_for_backward(x, *parameters)
-        rows = numeric(x, "x")
-        out = empty(rows, (len(x), shape.steps[-1].outputs))
-        views, gpu = export((rows, out))
-        with _workspace(pool, shape, parameters, gpu) as workspace:
-            _core.forward(workspace.context, views[0], views[1], workspace.network, False)
-        return out
+        return _forward(pool, shape, x, *parameters)
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
@@ -148,6 +152,16 @@ class _Fused(torch.autograd.Function):
                 for k, parameter in enumerate(parameters)
             ]
         return None, None, by_inputs, *gradients
+
+
+def _is_transformed() -> bool:
+    """Whether PyTorch needs to see each operation, and not only a result."""
+    return bool(
+        torch.compiler.is_compiling()
+        or torch.jit.is_tracing()
+        or torch._C._are_functorch_transforms_active()
+        or torch.autograd.forward_ad._current_level >= 0
+    )
 
 
 class FusedMLP(nn.Module):
@@ -199,19 +213,14 @@ class FusedMLP(nn.Module):
         """x is (..., inputs), or a sparse matrix."""
         parameters = self._tensors()
         inputs, outputs = self._shape.steps[0].inputs, self._shape.steps[-1].outputs
-        # Under these, tensors have no memory that a kernel could read.
-        if (
-            torch.compiler.is_compiling()
-            or torch.jit.is_tracing()
-            or torch._C._are_functorch_transforms_active()
-        ):
+        if _is_transformed():
             return self._shape.unfused(x, *parameters)
         first = parameters[0]
         if x.ndim == 0 or x.shape[-1] != inputs:
             raise ValueError(f"x: its shape is {tuple(x.shape)}, and the network takes {inputs} inputs")
         if x.device != first.device:
             raise ValueError(f"x: it is on {x.device}, and the network on {first.device}")
-        kind = x.device.type
+        kind = "cuda" if x.is_cuda else "cpu"
         if (
             torch.is_autocast_enabled(kind)
             and x.is_floating_point()
@@ -220,9 +229,10 @@ class FusedMLP(nn.Module):
             x = x.to(torch.get_autocast_dtype(kind))
         elif x.dtype != first.dtype:
             raise ValueError(f"x: its type is {x.dtype}, and the network's is {first.dtype}")
+        run = _Fused.apply if torch.is_grad_enabled() else _forward
         if x.ndim == 2:
-            return _Fused.apply(self._pool, self._shape, x, *parameters)
-        out = _Fused.apply(self._pool, self._shape, x.reshape(-1, inputs), *parameters)
+            return run(self._pool, self._shape, x, *parameters)
+        out = run(self._pool, self._shape, x.reshape(-1, inputs), *parameters)
         return out.reshape(*x.shape[:-1], outputs)
 
     def extra_repr(self) -> str:
