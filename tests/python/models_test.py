@@ -52,6 +52,8 @@ def test_files_and_pickles_keep_everything(samples, fitted, tmp_path):
     for other in (fusefit.load(path), pickle.loads(pickle.dumps(fitted)).model, copy.deepcopy(model)):
         assert_array_equal(other.interval(x), model.interval(x))
         assert other.deviations == model.deviations
+    with pytest.raises(ValueError, match="null character"):
+        model.save(f"{path}\0.new")
     path.write_bytes(path.read_bytes()[:-9])
     with pytest.raises(ValueError, match="cut short"):
         fusefit.load(path)
@@ -81,6 +83,7 @@ def test_the_task_follows_the_targets(samples):
     y = np.digitize(x[:, 0], [-0.4, 0.4])
     assert fusefit.fit(x, y, **QUICK).model.task == "regression"
     assert fusefit.fit(x, pd.Series(y, dtype="category"), **QUICK).model.task == "classification"
+    assert fusefit.fit(x, pd.DataFrame(y, dtype="category"), **QUICK).model.task == "classification"
     model = fusefit.fit(torch.tensor(x), torch.tensor(y), task="classification", **QUICK).model
     assert model.predict(torch.tensor(x)).dtype == torch.int64
     assert fusefit.fit(x, x[:, :2], **QUICK).model.predict(x).shape == (300, 2)
@@ -118,6 +121,13 @@ def test_sparse_files_stay_sparse(tmp_path):
     dataset = fusefit.read_dataset(tmp_path / "data")
     assert sparse.issparse(dataset.x) and dataset.x.toarray().tolist() == [[2, 0, 4], [0, 1, 0], [0, 0, 7]]
     assert fusefit.lipschitz(dataset.x, dataset.y).value == pytest.approx(1.5 / np.sqrt(13))
+
+
+def test_files_of_points_line_up_by_name(tmp_path):
+    (tmp_path / "a.csv").write_text("u,v\n1,2\n")
+    (tmp_path / "b.csv").write_text("v,u\n6,4\n")
+    assert fusefit.hausdorff(*fusefit.read_points(tmp_path / "a.csv", tmp_path / "b.csv")).value == 5
+    assert fusefit.read_points() == []
 
 
 def test_progress_cancels_and_its_exceptions_pass(samples):
@@ -164,6 +174,7 @@ def test_surrogate():
         ({"y": pd.Series(["a", np.nan] * 150)}, ValueError, "y: row 1 is nan"),
         ({"y": [1, np.nan] * 150}, ValueError, "y: row 1"),
         ({"y": ["a"] * 300}, ValueError, "y: every row has the same class"),
+        ({"y": sparse.eye_array(300)}, ValueError, "y: it must be a dense array"),
         ({"y": [1, 2, 3]}, ValueError, "x has 300 rows, and y has 3"),
     ],
 )
@@ -172,6 +183,8 @@ def test_refusals(options, error, message, samples):
         fusefit.fit(**{"x": samples[0], "y": samples[1]} | options)
 
 
-def test_predict_refuses_what_is_not_a_number(fitted):
+def test_refusals_of_predict(fitted):
     with pytest.raises(ValueError, match="x: row 0, column 1 is nan"):
         fitted.model.predict([[0, np.nan, 0]])
+    with pytest.raises(ValueError, match=r"one row is x\[None\]"):
+        fitted.model.predict([0, 1, 0])

@@ -101,6 +101,11 @@ def test_contexts():
     assert fusefit.devices()[-1].name == "cpu" and fusefit.Context().info() == fusefit.devices()[0]
     variant = fusefit.devices()[-1].variants[-1]
     assert variant in pickle.loads(pickle.dumps(fusefit.Context("cpu", variant=variant))).info().description
+    forced = fusefit.Context("cpu", variant=variant)
+    assert not forced.kernels_used()
+    network = fusefit.Network(fusefit.random_mlp([1, 1]), context=forced)
+    network([1.0])
+    assert forced.kernels_used()
     with threadpool_limits(1):
         assert fusefit.Context("cpu").info().description.endswith(" 1 thread")
     assert fusefit.Context("cpu").info() == fusefit.devices()[-1]

@@ -47,6 +47,8 @@ def test_an_estimator_is_fit_with_its_options(samples, fitted):
     assert_array_equal(estimator.predict_interval(x), fitted.model.interval(x))
     assert estimator.model_.feature_names == ["a", "b", "c"]
     assert fusefit.lipschitz(estimator, steps=0).upper == fusefit.lipschitz(fitted.model, steps=0).upper
+    with pytest.raises(ValueError, match="holdout: intervals and sets need held-out rows"):
+        fusefit.ELMRegressor(8).fit(x, y).predict_interval(x)
     sets = fusefit.ELMClassifier(32, holdout=0.3).fit(x, y > 10).predict_set(x)
     assert sets[np.arange(300), (y > 10).astype(int)].mean() > 0.85
 

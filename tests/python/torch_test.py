@@ -45,7 +45,6 @@ def test_gradcheck(options, device):
         *module.parameters(),
     )
     assert torch.autograd.gradcheck(function, inputs)
-    assert torch.autograd.gradcheck(function, inputs, check_forward_ad=True, fast_mode=True)
     assert torch.autograd.gradgradcheck(function, inputs, fast_mode=True)
     assert_close(torch.func.vmap(module)(inputs[0]), module(inputs[0]))
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from . import _core
 from .bounds import lipschitz
 from .context import Context, devices
-from .data import Dataset, read_dataset
+from .data import Dataset, read_dataset, read_points
 from .errors import CancelledError, NumericalError, UnavailableError
 from .fitting import fit, fit_surrogate
 from .model import Model, load
@@ -88,6 +88,7 @@ __all__ = [
     "random_features",
     "random_mlp",
     "read_dataset",
+    "read_points",
     "sampled_features",
     "save_checkpoints",
     "save_network",

@@ -6,14 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import Data, to_numpy
+from ._arrays import Data, is_instance, to_numpy
 from .records import Doubles
 
 
 def as_labels(y: Data) -> NDArray[Any]:
     """y on the host, as numbers or as text. A missing value is no label."""
     labels = to_numpy(y)
-    if labels.dtype.kind == "O" and labels.ndim > 0:
+    if labels.ndim == 0:
+        raise ValueError(f"y: it must be a dense array with one row a sample, not a {type(y).__name__}")
+    if labels.dtype.kind == "O":
         items = labels.ravel().tolist()
         kind: Any = str if any(isinstance(item, str) for item in items) else (numbers.Real, np.bool_)
         for position, item in enumerate(items):
@@ -28,14 +30,15 @@ def look_like_classes(y: Data, labels: NDArray[Any]) -> bool:
     """The rule of the command line: text, nominal or two-valued targets are classes."""
     if labels.shape[1:] not in ((), (1,)) or labels.size == 0:
         return False
-    if labels.dtype.kind in "USTb" or str(getattr(y, "dtype", "")) == "category":
+    dtype = y.dtypes.iloc[0] if is_instance(y, "pandas", "DataFrame") else getattr(y, "dtype", None)
+    if labels.dtype.kind in "USTb" or str(dtype) == "category":
         return True
     others = labels[labels != labels.flat[0]]
     return others.size > 0 and bool((others == others[0]).all())
 
 
 def _column(labels: NDArray[Any]) -> NDArray[Any]:
-    if labels.ndim == 0 or labels.shape[1:] not in ((), (1,)):
+    if labels.shape[1:] not in ((), (1,)):
         raise ValueError(f"y: classification takes one column of labels, and its shape is {labels.shape}")
     if labels.dtype.kind == "f" and not np.isfinite(labels).all():
         row = np.argmin(np.isfinite(labels))

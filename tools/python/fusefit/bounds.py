@@ -12,7 +12,7 @@ from .ranks import Ranks
 from .records import ExtremePair, LipschitzBracket, Mlp
 
 
-def _bracket(
+def lipschitz_bracket(
     subject: Any,
     *,
     points: Data | None = None,
@@ -71,4 +71,4 @@ def lipschitz(x: Any, y: Data | None = None, **options: Any) -> Any:
     or a PyTorch Sequential or FusedMLP. The search for the lower bound starts from `points`, and `steps`
     tighten the certified upper bound. A classifier's function is its scores, before the softmax.
     """
-    return _bracket(x, **options) if y is None else lipschitz_ratio(x, y, **options)
+    return lipschitz_bracket(x, **options) if y is None else lipschitz_ratio(x, y, **options)

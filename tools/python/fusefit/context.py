@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self, TypeVar
@@ -46,6 +47,16 @@ class Context:
         """The device that calls on host arrays run on."""
         return call(self, _core.Context.device, ())
 
+    def kernels_used(self) -> set[str]:
+        """The kernel variants that have run under contexts with these options. It leaves out calls that are
+        still running, and those of models and networks that are gone."""
+        used: set[str] = set()
+        for reference in _sessions.valuerefs():
+            if (session := reference()) and session.context == self and session.lock.acquire(False):
+                used.update(session.core.kernels_used())
+                session.lock.release()
+        return used
+
 
 def _current_stream(device: Any) -> Any:
     return sys.modules["torch"].cuda.current_stream(device)
@@ -58,9 +69,11 @@ class Session:
         self.core = _core.open_context(vars(context) | {"device": device}, stream)
         self.device = self.core.device().name
         self.ordinal = -1 if self.device == "cpu" else int(self.device.removeprefix("cuda:"))
+        self.context = context
         self.stream = stream
         self.lock = threading.Lock()
         self.resident: Any = None  # what the pool's owner keeps on the device
+        _sessions[id(self)] = self
 
     @classmethod
     def open(cls, context: Context | None) -> Self:
@@ -111,7 +124,7 @@ class Pool:
                 raise ValueError(f"a tensor is on {gpu}, and the call runs on {device}")
             device, stream = str(gpu), _current_stream(gpu).cuda_stream
         threads = context.threads or _core.default_threads()
-        key = device, stream, threads, context.precision, context.variant, purpose
+        key = *vars(context).values(), device, stream, threads, purpose
         for session in self._sessions.get(key, ()):
             if session.lock.acquire(False):
                 return session
@@ -121,6 +134,7 @@ class Pool:
         return session
 
 
+_sessions: weakref.WeakValueDictionary[int, Session] = weakref.WeakValueDictionary()
 _pool = Pool()
 DEFAULT = Context()
 

@@ -1,6 +1,6 @@
 """Data files: CSV, TSV, .npy, LIBSVM and ARFF, read as the command line reads them."""
 
-import os
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypedDict, Unpack, cast
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from . import _core
 from ._arrays import Data
 from ._labels import parse_classes
-from .networks import Path
+from ._paths import Path, file_name
 from .records import Task
 
 
@@ -49,6 +49,13 @@ def as_array(matrix: _core.Matrix) -> Data:
     return csr_array((values, indices, offsets), shape=(matrix.rows, matrix.columns))
 
 
+def as_arrays(matrices: list[_core.Matrix], notes: list[str]) -> list[Data]:
+    """The notes become warnings at the caller of a public function that calls this."""
+    for note in notes:
+        warnings.warn(note, stacklevel=3)
+    return [as_array(matrix) for matrix in matrices]
+
+
 def _columns(given: str | Sequence[str], name: str) -> list[str]:
     if isinstance(given, str):
         return [given]
@@ -75,16 +82,26 @@ def read_dataset(
     options: header, decimal_mark, index_base and threads.
     """
     given = {
-        "labels": os.fspath(labels or ""),
+        "labels": file_name(labels or ""),
         "targets": _columns(target, "target"),
         "ignore": _columns(ignore, "ignore"),
         "task": task,
         "parse": options,
     }
-    found = _core.read_dataset(os.fspath(path), given)
+    found = _core.read_dataset(file_name(path), given)
     y = as_array(found.y)
     y = y[:, 0] if y.shape[1] == 1 else y
     if found.task == "classification":
         y = parse_classes(found.class_names)[y.astype(np.intp)]
     names = found.feature_names, found.target_names, found.class_names
     return Dataset(as_array(found.x), y, cast(Task, found.task), *names, found.notes, found)
+
+
+def read_points(
+    *paths: Path, ignore: str | Sequence[str] = (), **options: Unpack[ParseOptions]
+) -> list[Data]:
+    """Files whose columns are all coordinates, but those in `ignore`, for the pair reductions: a matrix each, with their columns lined
+    up by name. What the reader skipped or assumed becomes a warning."""
+    return as_arrays(
+        *_core.read_points([file_name(path) for path in paths], _columns(ignore, "ignore"), options)
+    )

@@ -135,8 +135,7 @@ def fit(
 
     given: dict[str, Any] = dict(options, task=task)
     given["features"] = {field: given.pop(name) for name, field in _FEATURE_OPTIONS.items() if name in given}
-    if report is not False:
-        given["report"] = {} if report is True else report
+    given["report"] = report if isinstance(report, dict) else {} if report else None
     model, fit_report = call(context, _core.fit, (table(x, "x"), targets), given, progress)
     _core.set_names(model, *names, class_names, source)
     return Fit(Model(model, classes), fit_report)

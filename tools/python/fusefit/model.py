@@ -1,7 +1,5 @@
 """A fitted model: predictions, their uncertainty, and its file."""
 
-import os
-import warnings
 from typing import Any, Literal, NamedTuple, TypedDict, Unpack, cast
 
 import numpy as np
@@ -10,9 +8,9 @@ from numpy.typing import NDArray
 from . import _core
 from ._arrays import Array, Data, doubles, empty, export, is_instance, numeric, same_kind, table, to_numpy
 from ._labels import as_labels, class_numbers, parse_classes
+from ._paths import Path, file_name
 from .context import Context, Pool, call
-from .data import ParseOptions, as_array
-from .networks import Path
+from .data import ParseOptions, as_arrays
 from .records import DeviationReport, Deviations, Doubles, Features, Mlp, Preparation, Scores, Task
 
 
@@ -114,6 +112,10 @@ class Model:
 
     def _run(self, x: Data, context: Context | None, jacobians: bool = False) -> Array:
         points = numeric(self._columns(x), "x")
+        if len(points.shape) == 1 and self.inputs > 1:
+            raise ValueError(
+                f"x: a vector is one column, and the model takes {self.inputs}; one row is x[None]"
+            )
         out = empty(points, (points.shape[0], self.outputs * (self.inputs if jacobians else 1)), "float64")
         views, gpu = export((points, None, out) if jacobians else (points, out, None))
         session = self._pool.borrow(context, gpu)
@@ -192,14 +194,12 @@ class Model:
     def read_features(self, path: Path, **options: Unpack[ParseOptions]) -> Data:
         """The columns that the model takes, from a file that may hold more. What the reader skipped or assumed
         becomes a warning."""
-        matrix, notes = _core.read_features(os.fspath(path), self._core, options)
-        for note in notes:
-            warnings.warn(note, stacklevel=2)
-        return as_array(matrix)
+        matrix, notes = _core.read_features(file_name(path), self._core, options)
+        return as_arrays([matrix], notes)[0]
 
     def save(self, path: Path) -> None:
         """Writes the safetensors file that the command line reads, whole or not at all."""
-        _core.save_model(os.fspath(path), self._core)
+        _core.save_model(file_name(path), self._core)
 
     def __reduce__(self) -> tuple[object, ...]:
         return _restore_model, (_core.model_to_bytes(self._core), self.classes)
@@ -214,4 +214,4 @@ def _restore_model(content: bytes, classes: NDArray[Any] | None) -> Model:
 
 def load(path: Path) -> Model:
     """Reads what Model.save or `fusefit fit --out` wrote."""
-    return Model(_core.load_model(os.fspath(path)))
+    return Model(_core.load_model(file_name(path)))

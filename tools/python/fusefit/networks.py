@@ -1,18 +1,16 @@
 """Networks on a device: inference, optimiser steps and derivatives."""
 
 import operator
-import os
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict, Unpack
+from typing import Any, Literal, NamedTuple, TypedDict, Unpack
 
 import numpy as np
 
 from . import _core
 from ._arrays import Array, Data, empty, numeric, optional, output, values_of
+from ._paths import Path, file_name
 from .context import DEFAULT, Context, Session
 from .records import Activation, Element, Gradient, Mlp, Optimiser, TrainingState
-
-Path: TypeAlias = str | os.PathLike[str]
 
 
 class MlpOptions(TypedDict, total=False):
@@ -63,12 +61,12 @@ def random_mlp(widths: Sequence[int], seed: int = 0, **options: Unpack[MlpOption
 
 def save_network(path: Path, network: Mlp, element: Element | None = None) -> None:
     """Writes the state dict of the same nn.Sequential as a safetensors file, by default with every bit."""
-    _core.save_network(os.fspath(path), network, element)
+    _core.save_network(file_name(path), network, element)
 
 
 def load_network(path: Path, **options: Unpack[SequentialOptions]) -> Mlp:
     """Reads what save_network wrote, or the state dict of an nn.Sequential of Linear layers and activations."""
-    return _core.load_network(os.fspath(path), options)
+    return _core.load_network(file_name(path), options)
 
 
 def objective_arrays(x: Data, y: Data, objective: Any) -> list[Array]:
@@ -133,14 +131,18 @@ class Network:
         """The outputs, and the Jacobian's product with each row's direction."""
         inputs = numeric(x, "x")
         outputs, slopes = (empty(inputs, (inputs.shape[0], self.outputs)) for _ in range(2))
-        self._run(_core.forward_slopes, (inputs, numeric(directions, "directions"), outputs, slopes), member)
+        self._run(
+            _core.forward_slopes,
+            (inputs, numeric(directions, "directions"), outputs, slopes),
+            operator.index(member),
+        )
         return outputs, slopes
 
     def jacobian(self, x: Data, *, member: int = 0) -> Array:
         """rows x outputs x inputs."""
         inputs = numeric(x, "x")
         out = empty(inputs, (inputs.shape[0], self.outputs * self.inputs))
-        self._run(_core.jacobian, (inputs, out), member)
+        self._run(_core.jacobian, (inputs, out), operator.index(member))
         return out.reshape(inputs.shape[0], self.outputs, self.inputs)
 
     def train(
@@ -165,12 +167,14 @@ class Network:
         dtype = _sum_type(*arrays[:2])
         loss = empty(arrays[0], (1,), dtype)
         inputs = empty(arrays[0], (arrays[0].shape[0], self.inputs), dtype) if by_inputs else None
-        self._run(_core.backward, (*arrays, inputs, loss), True, member, objective)
+        self._run(_core.backward, (*arrays, inputs, loss), True, operator.index(member), objective)
         return Derivatives(loss[0], inputs)
 
     def gradient(self, x: Data, y: Data, *, member: int = 0, **objective: Unpack[Objective]) -> Gradient:
         """backward(), with the loss and the derivatives by the parameters brought to the host."""
-        found: Gradient = self._run(_core.gradient, objective_arrays(x, y, objective), member, objective)
+        found: Gradient = self._run(
+            _core.gradient, objective_arrays(x, y, objective), operator.index(member), objective
+        )
         return found
 
     def parameters(self, layer: int) -> LayerArrays:

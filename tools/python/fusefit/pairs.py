@@ -72,7 +72,10 @@ def nearest(
     skip: the candidates that a query passes over; "identical" is every point at distance 0.
     """
     options = {"count": count, "skip": skip or ("same_index" if points is None else "none")}
-    arrays, parts = _split(ranks, queries=queries, points=queries if points is None else points)
+    if points is None:
+        arrays, parts = (2 * one for one in _split(ranks, queries=queries))
+    else:
+        arrays, parts = _split(ranks, queries=queries, points=points)
     indices, distances = call(context, _core.nearest, arrays, *parts, options)
     like = arrays[0]
     return Neighbours(

@@ -51,6 +51,14 @@ class _Estimator(BaseEstimator):
         check_is_fitted(self, "model_")
         return validate_data(self, X, reset=False, **_INPUT)
 
+    def _calibrated_rows(self, X: Data) -> Data:
+        rows = self._rows(X)
+        if self.report_.test is None:
+            raise ValueError(
+                "holdout: intervals and sets need held-out rows; fit with holdout=0.2, for example"
+            )
+        return rows
+
 
 class _Regressor(RegressorMixin, _Estimator):
     def __sklearn_tags__(self) -> Any:
@@ -70,7 +78,7 @@ class _Regressor(RegressorMixin, _Estimator):
 
     def predict_interval(self, X: Data, coverage: float = 0.9) -> Interval:
         """Conformal intervals, from the rows that `holdout` kept back."""
-        rows = self._rows(X)
+        rows = self._calibrated_rows(X)
         return self.model_.interval(rows, coverage, context=self._context())
 
 
@@ -96,7 +104,7 @@ class _Classifier(ClassifierMixin, _Estimator):
 
     def predict_set(self, X: Data, coverage: float = 0.9) -> NDArray[np.bool_]:
         """Conformal sets of classes, rows x classes, from the rows that `holdout` kept back."""
-        rows = self._rows(X)
+        rows = self._calibrated_rows(X)
         members: NDArray[np.bool_] = self.model_.class_sets(rows, coverage, context=self._context())
         return members
 

@@ -1,13 +1,13 @@
 """The training loop: epochs of shuffled rows, early stopping, cancelling and resuming."""
 
-import os
 from collections.abc import Callable, Sequence
 from typing import Any, Unpack
 
 from . import _core
 from ._arrays import Data, optional
+from ._paths import Path, file_name
 from .context import Context, call
-from .networks import Objective, Path, objective_arrays
+from .networks import Objective, objective_arrays
 from .ranks import Ranks, collective, transport
 from .records import Checkpoint, EpochProgress, Mlp, Optimiser, TrainingState
 
@@ -26,7 +26,10 @@ def _train(
     starts: Sequence[Checkpoint], x: Data, y: Data, context: Context | None, ranks: Ranks | None, options: Any
 ) -> list[Checkpoint]:
     arrays = objective_arrays(x, y, options)
-    validation_x, validation_y = options.pop("validation", None) or (None, None)
+    validation = options.pop("validation", None)
+    if validation is not None and not (isinstance(validation, tuple | list) and len(validation) == 2):
+        raise TypeError("validation: expected a pair (x, y)")
+    validation_x, validation_y = validation or (None, None)
     arrays += optional(validation_x, "validation x"), optional(validation_y, "validation y")
     objective = {name: options.pop(name) for name in Objective.__optional_keys__ & options.keys()}
     patience, progress = options.pop("patience", None), options.pop("progress", None)
@@ -87,8 +90,8 @@ def trained_network(checkpoint: Checkpoint) -> Mlp:
 
 
 def save_checkpoints(path: Path, checkpoints: Sequence[Checkpoint]) -> None:
-    _core.save_checkpoints(os.fspath(path), checkpoints)
+    _core.save_checkpoints(file_name(path), checkpoints)
 
 
 def load_checkpoints(path: Path) -> list[Checkpoint]:
-    return _core.load_checkpoints(os.fspath(path))
+    return _core.load_checkpoints(file_name(path))

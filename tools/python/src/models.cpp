@@ -1,6 +1,7 @@
 #include <nanobind/stl/tuple.h>
 
 #include "calls.hpp"
+#include "fusefit/io/points.hpp"
 #include "fusefit/predictor.hpp"
 
 namespace fusefit::python {
@@ -144,6 +145,14 @@ std::pair<io::Matrix, Names> read_inputs(Argument path, const SavedModel& saved,
   return {std::move(found.x), names_of(found.notes)};
 }
 
+std::pair<std::vector<io::Matrix>, Names> read_sets(Argument paths, Argument ignore, Argument given) {
+  const auto files = read<std::vector<std::string>>(paths, "paths");
+  const auto options = read<io::ParseOptions>(given, "read_points");
+  const auto ignored = read<std::vector<std::string>>(ignore, "ignore");
+  io::PointFiles found = unlocked([&] { return io::read_points(files, options, ignored); });
+  return {std::move(found.sets), names_of(found.notes)};
+}
+
 /// NumPy arrays on the matrix's own memory: one, or the values, indices and offsets of CSR.
 std::vector<nb::ndarray<nb::numpy, nb::ro>> arrays_of(const io::Matrix& matrix) {
   const Points points(matrix.view());
@@ -224,6 +233,7 @@ void bind_models(nb::module_& module) {
   define(module, "model_from_bytes", from_bytes);
   define(module, "read_dataset", read_data);
   define(module, "read_features", read_inputs);
+  define(module, "read_points", read_sets);
 }
 
 }  // namespace fusefit::python

@@ -53,6 +53,7 @@ NB_MODULE(_core, module) {
 
   nb::class_<Context>(module, "Context")
       .def("device", &Context::device)
+      .def("kernels_used", &Context::kernels_used)
       .def("synchronize", &Context::synchronize, nb::call_guard<nb::gil_scoped_release>());
   module.def("open_context", open_context);
   module.def("devices", devices, nb::call_guard<nb::gil_scoped_release>());
