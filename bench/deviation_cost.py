@@ -130,7 +130,14 @@ def as_text(result: dict[str, Any]) -> str:
         [phase, f"{fit['m1']:.2f}", f"{fit['m2']:.2f}", f"{fit['r2']:.3f}", "{}, {}".format(*PHASES[phase])]
         for phase, fit in result["set_up"].items()
     ]
-    header = [f"a step of {BATCH} points", "c1, ns", "c2, ns", "R^2 of c1 m1 + c2 m2", "c, ns", "R^2 of c m1 m2"]
+    header = [
+        f"a step of {BATCH} points",
+        "c1, ns",
+        "c2, ns",
+        "R^2 of c1 m1 + c2 m2",
+        "c, ns",
+        "R^2 of c m1 m2",
+    ]
     set_up = markdown(["set-up, as m1^a m2^b", "a", "b", "R^2", "a and b of its arithmetic"], phases)
     return "\n\n".join([result["device"], markdown(header, steps), set_up, f"Plot: {result['plot']}"])
 

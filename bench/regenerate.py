@@ -25,7 +25,9 @@ class Failure(Exception):
 @cache
 def output_of(command: str) -> str:
     print(command, file=sys.stderr, flush=True)
-    done = subprocess.run(command, shell=True, cwd=ROOT, stdout=subprocess.PIPE, text=True, check=False)
+    done = subprocess.run(
+        command, shell=True, executable="bash", cwd=ROOT, stdout=subprocess.PIPE, text=True, check=False
+    )
     if done.returncode != 0:
         raise Failure(f"`{command}` ended with {done.returncode}")
     return done.stdout

@@ -75,7 +75,9 @@ def compare(
     theirs: dict[str, list[float]] = {peer: [] for peer in comparison.peers}
     differences = {}
     # One round cannot decide a close race, so that gets at least three.
-    while len(ours) < rounds or (len(ours) < 3 and min(times[0] for times in theirs.values()) < 1.25 * ours[0]):
+    while len(ours) < rounds or (
+        len(ours) < 3 and min(times[0] for times in theirs.values()) < 1.25 * ours[0]
+    ):
         own = fusefit.time(comparison, seconds)
         ours.append(own.seconds / comparison.steps)
         for peer, make_call in comparison.peers.items():
@@ -116,10 +118,14 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--variant", default="", help="a kernel variant to force on fusefit")
     parser.add_argument("--filter", default="", help="a regular expression that picks problems by name")
     parser.add_argument("--sweep", action="store_true", help="many shapes, briefly, in place of the targets")
-    parser.add_argument("--usage", action="store_true", help="the Python package, briefly, on many forms of input")
+    parser.add_argument(
+        "--usage", action="store_true", help="the Python package, briefly, on many forms of input"
+    )
     parser.add_argument("--seed", type=int, default=0, help="of the inputs")
     parser.add_argument(
-        "--targets", action=argparse.BooleanOptionalAction, help="only problems with a target, or only the others"
+        "--targets",
+        action=argparse.BooleanOptionalAction,
+        help="only problems with a target, or only the others",
     )
     parser.add_argument("--lowest", type=positive, help="show only so many lowest ratios, and the median")
     parser.add_argument("--plot", type=Path, help="draw the ratios in this SVG file")

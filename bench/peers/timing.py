@@ -58,8 +58,11 @@ def time_call(call: Call, device: torch.device) -> float:
 
 
 def time_peer(call: Call, device: torch.device, seconds: float) -> Timing:
+    begin = time.perf_counter()
     result = call().to("cpu", torch.float64, copy=True).flatten()
-    samples = [time_call(call, device)]
+    first = time.perf_counter() - begin
+    # On a CPU, a call that long has no warm-up to speak of.
+    samples = [first if device.type == "cpu" and first > 20 else time_call(call, device)]
     while sum(samples) < seconds:
         samples.append(time_call(call, device))
     return Timing(statistics.median(samples), result)

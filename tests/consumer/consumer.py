@@ -12,7 +12,12 @@ PROJECT = ROOT / "tests/consumer/project"
 
 def run(*command, **options):
     done = subprocess.run(
-        list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options
+        list(map(str, command)),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        check=False,
+        **options,
     )
     assert done.returncode == 0, f"{command} ended with {done.returncode}:\n{done.stdout[-6000:]}"
     return done.stdout

@@ -31,7 +31,9 @@ def draw(rows: int, columns: int, form: str = "") -> Any:
     x = torch.randn(rows, columns * (2 if form == "strided" else 1))
     if form == "clustered":
         x = torch.randn(16, columns)[torch.randint(16, (rows,))] + 0.05 * x
-    values = x.numpy().astype(np.float64 if form == "f64" else np.float32, "F" if form == "column-major" else "C")
+    values = x.numpy().astype(
+        np.float64 if form == "f64" else np.float32, "F" if form == "column-major" else "C"
+    )
     return values[:, ::2] if form == "strided" else values
 
 
@@ -41,7 +43,9 @@ def targets(x: Any, outputs: int = 1) -> Any:
     return np.tanh(projections / projections.std()) + 0.1 * draw(x.shape[0], outputs)
 
 
-def race(own: Callable[[], Any], peers: dict[str, Callable[[], Any]], tolerance: float, **more: Any) -> Comparison:
+def race(
+    own: Callable[[], Any], peers: dict[str, Callable[[], Any]], tolerance: float, **more: Any
+) -> Comparison:
     """Calls that keep no state, or whose first result alone depends on it."""
 
     def as_call(function: Callable[[], Any]) -> Call:
@@ -53,5 +57,11 @@ def race(own: Callable[[], Any], peers: dict[str, Callable[[], Any]], tolerance:
     }
     cpu = torch.device("cpu")
     return Comparison(
-        "", [], {}, makers, tolerance, program=lambda _, seconds: time_peer(as_call(own), cpu, seconds), **more
+        "",
+        [],
+        {},
+        makers,
+        tolerance,
+        program=lambda _, seconds: time_peer(as_call(own), cpu, seconds),
+        **more,
     )

@@ -15,12 +15,17 @@ from torch.nn.functional import mse_loss
 from .cases import LAYOUTS, Cases, Size, context, draw, pick, race, targets
 
 warnings.simplefilter("ignore", ConvergenceWarning)
+warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
 
 
 def problem(size: Size, form: str) -> tuple[nn.Sequential, Any, Any]:
     """37-71-53-5 on 3, 3001 or 30,011 rows."""
     rows, inputs = pick(size, 3, 3001, 30_011), 3001 if form == "CSR" else 37
-    widths = [inputs, *[301 if form == "wide" else width for width in (71, 53)], 301 if form == "301 outputs" else 5]
+    widths = [
+        inputs,
+        *[301 if form == "wide" else width for width in (71, 53)],
+        301 if form == "301 outputs" else 5,
+    ]
     activation = nn.Tanh if form == "tanh" else nn.ReLU
     modules = [module for pair in pairwise(widths) for module in (nn.Linear(*pair), activation())]
     x = draw(rows, inputs, form)
@@ -31,7 +36,11 @@ def problem(size: Size, form: str) -> tuple[nn.Sequential, Any, Any]:
 def on_device(module: nn.Sequential, optimiser: fusefit.Optimiser | None = None) -> fusefit.Network:
     hidden: Any = "tanh" if isinstance(module[1], nn.Tanh) else "relu"
     layers = [
-        fusefit.Layer(*(p.detach().numpy() for p in linear.parameters()), "identity" if linear is module[-1] else hidden)
+        fusefit.Layer(
+            linear.weight.detach().numpy(),
+            linear.bias.detach().numpy(),
+            "identity" if linear is module[-1] else hidden,
+        )
         for linear in module[::2]
     ]
     return fusefit.Network(fusefit.Mlp(layers), optimiser, context=context())

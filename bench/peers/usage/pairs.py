@@ -27,7 +27,9 @@ def searches(form: str, count: int) -> dict[str, Callable[[Any, Any], Any]]:
     """Each gives the distances from queries to their nearest points."""
     if form == "3-D":
         workers = torch.get_num_threads()
-        return {"SciPy KDTree": lambda a, b: KDTree(b, balanced_tree=False).query(a, count, workers=workers)[0]}
+        return {
+            "SciPy KDTree": lambda a, b: KDTree(b, balanced_tree=False).query(a, count, workers=workers)[0]
+        }
     if form in ("CSR", "f64"):
         return {"scikit-learn": lambda a, b: NearestNeighbors(n_neighbors=count).fit(b).kneighbors(a)[0]}
     return {"FAISS flat": lambda a, b: np.sqrt(faiss.knn(a, b, count)[0])}
@@ -58,7 +60,9 @@ def lipschitz(size: Size, form: str) -> Comparison:
         steepest = rows.new_zeros(())
         for top in range(0, len(x), 256):
             distances = torch.cdist(rows[top : top + 256], rows[top:]).fill_diagonal_(torch.inf)
-            steepest = steepest.maximum(torch.cdist(values[top : top + 256], values[top:]).div_(distances).max())
+            steepest = steepest.maximum(
+                torch.cdist(values[top : top + 256], values[top:]).div_(distances).max()
+            )
         return steepest
 
     def of_numbers() -> Tensor:

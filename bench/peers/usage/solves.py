@@ -18,7 +18,9 @@ class Problem:
         self.x = draw(pick(size, 401, 20_011, 200_003), 3001 if form == "CSR" else 23, form)
         self.y = targets(self.x, 101 if form == "101 outputs" else 1)
         self.features = fusefit.random_features(self.x.shape[1], count=301, scale=15 if form == "CSR" else 1)
-        self.weights, self.biases = (a.astype(self.x.dtype) for a in (self.features.weights, self.features.biases))
+        self.weights, self.biases = (
+            a.astype(self.x.dtype) for a in (self.features.weights, self.features.biases)
+        )
         self.panels = [slice(top, top + PANEL_ROWS) for top in range(0, len(self.y), PANEL_ROWS)]
         self.context = context()
 
@@ -28,7 +30,9 @@ class Problem:
         return np.maximum(h, 0, out=h)
 
     def own(self) -> fusefit.Readout:
-        return fusefit.solve_ridge(self.features, self.x, self.y, ridge=RIDGE, intercept=False, context=self.context).readout
+        return fusefit.solve_ridge(
+            self.features, self.x, self.y, ridge=RIDGE, intercept=False, context=self.context
+        ).readout
 
     def peer(self) -> Any:
         syrk = linalg.get_blas_funcs("syrk", dtype=self.x.dtype)
