@@ -16,7 +16,7 @@ TEST_F(Cli, EveryRealFileFitsAndPredictsAsItIs) {
     const std::string data = " '" + file.string() + "'";
     const bool has_labels = exists(file.replace_extension(".labels"));
     SCOPED_TRACE(data);
-    const Json fit = json("fit --model mlp --hidden 4 --epochs 1 --out model" + data +
+    const Json fit = json("fit --model mlp --hidden 4 --epochs 1 --threads 1 --out model" + data +
                           (has_labels ? " --labels '" + file.string() + "'" : ""));
     EXPECT_EQ(json("predict model --out p.csv" + data).at("rows"), fit.at("rows"));
     ++files;
