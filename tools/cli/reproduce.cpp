@@ -84,7 +84,9 @@ std::string run_reproduce(const Arguments& arguments) {
   if (arguments.json) return json;
   std::string text;
   for (const std::vector<study::Cell>& claim : document.sections.front().tables.front().rows) {
-    const auto words = [&](std::size_t column) { return io::printable(std::get<std::string>(claim[column])); };
+    const auto words = [&](std::size_t column) {
+      return io::printable(std::get<std::string>(claim[column]));
+    };
     text += fmt::format("{:14} {}\n{:14} {}\n", words(1), words(0), "", words(2));
   }
   return text + fmt::format("\nWrote {} and {} in {:.0f} s\n", io::printable(arguments.out),
