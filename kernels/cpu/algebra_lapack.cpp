@@ -83,6 +83,17 @@ void with_lapack(Element element, int threads, Index order, const Use& use) {
   element == Element::f64 ? use(Lapack<double>{}, double{}) : use(Lapack<float>{}, float{});
 }
 
+/// For each row, the first column in which it or a later row is not 0.
+template <class T>
+std::vector<Index> earliest_starts(Matrix<T> rows) {
+  std::vector<Index> starts(rows.rows);
+  for (Index i = rows.rows - 1, least = rows.columns; i >= 0; --i) {
+    const T* const row = raw(rows.data) + i * rows.stride;
+    starts[i] = least = std::find_if(row, row + least, [](T value) { return value != 0; }) - row;
+  }
+  return starts;
+}
+
 char transposition(bool transposed) { return transposed ? 'T' : 'N'; }
 
 }  // namespace
@@ -180,13 +191,18 @@ void CpuBackend::rotate(const Rotate& operation) {
                           rows.stride, raw(work.data()), rows.rows, info, 1, 1, 1);
     }
     const Index blocks = ceil_div(count, block);
+    const std::vector<Index> starts = earliest_starts(as<T>(rows));
     for (Index b = 0; b < blocks; ++b) {
       const Index first = (operation.transposed ? blocks - 1 - b : b) * block,
                   width = std::min(block, count - first);
       const T* const vectors = reflections + (first + 1) * matrix.stride;
+      // A row that is 0 on the columns of the reflections so far has not changed, as most of an identity's.
+      const Index reached = operation.transposed ? count : first + width;
+      const Index moved = std::ranges::lower_bound(starts, reached) - starts.begin();
+      if (moved == 0) continue;
       lapack.larft('B', 'C', first + width, width, vectors, matrix.stride, scales + first,
                    raw(triangle.data()), block, 1, 1);
-      lapack.larfb('L', way, 'B', 'C', first + width, rows.rows, width, vectors, matrix.stride,
+      lapack.larfb('L', way, 'B', 'C', first + width, moved, width, vectors, matrix.stride,
                    raw(triangle.data()), block, x, rows.stride, raw(work.data()), rows.rows, 1, 1, 1, 1);
     }
   });

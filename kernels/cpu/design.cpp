@@ -19,6 +19,7 @@ template <class T>
 void write_panel(CpuBackend& backend, const DesignPanel& operation) {
   using Rows = DesignRows<T>;
   constexpr Index width = Rows::width, strips_a_task = 12, strip_size = Rows::max_rows * width;
+  const hn::ScalableTag<T> d;
   const Matrix<T> panel = as<T>(operation.panel);
   const int team = team_for(backend, static_cast<double>(panel.rows) * Rows::row_cost(operation.design));
   ScratchLayout layout;
@@ -38,11 +39,19 @@ void write_panel(CpuBackend& backend, const DesignPanel& operation) {
                                        strip_size};
       rows.fill(worker.number(), block);
       for (Index i = 0; i < block.rows; ++i) {
-        const T scale = static_cast<T>(std::sqrt(rows.weight(top + i)));
+        const Vector<T> scale = hn::Set(d, static_cast<T>(std::sqrt(rows.weight(top + i))));
+        T* const row = raw(panel.data) + (top + i) * panel.stride;
         for (Index s = left; s < block.end_strip; ++s) {
           const T* const from = block.strip(s) + i * width;
-          T* const to = raw(panel.data) + (top + i) * panel.stride + s * width;
-          for (Index j = 0; j < std::min(width, panel.columns - s * width); ++j) to[j] = scale * from[j];
+          const Index count = panel.columns - s * width;
+          FUSEFIT_UNROLL
+          for (int j = 0; j < width; j += lanes<T>) {
+            if (HWY_LIKELY(count >= width)) {
+              hn::StoreU(scale * hn::Load(d, from + j), d, row + s * width + j);
+            } else if (j < count) {
+              hn::StoreN(scale * hn::Load(d, from + j), d, row + s * width + j, count - j);
+            }
+          }
         }
       }
     });

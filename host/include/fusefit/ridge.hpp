@@ -42,7 +42,7 @@ struct PathPoint {
 
 struct RidgeReport {
   Route route = Route::gram;
-  Element operands = Element::f64;  ///< of the factorised matrix's products
+  Element operands = Element::f64;  ///< of the factorised matrix's products; a CPU's f16 is fixed point
   double ridge = 0;
   /// The independent directions among the features, as far as the route's rounding can tell. A given ridge on
   /// more than 64 features and rows is solved by Cholesky, which counts only the directions that outweigh it.

@@ -24,6 +24,7 @@ class RidgeAccumulator::Sums {
             "criterion: an accumulator cannot read its rows again to leave one out");
     options_.criterion = Criterion::gcv;
     request_for(backend_, features_, problem_.source(), options_, precision_);
+    check_room(backend_, features_.count, route_);
     matrix_ = {backend_, order_, order_, Element::f64};
     matrix_.zero();
   }

@@ -1,7 +1,9 @@
 #include "ridge/inverse.hpp"
 
+#include <array>
 #include <limits>
-#include <thread>
+
+#include "jobs.hpp"
 
 namespace fusefit::ridge {
 namespace {
@@ -16,6 +18,21 @@ std::vector<double> pivots_of(const Tridiagonal& t, double ridge) {
     pivots[i] = last;
   }
   return pivots;
+}
+
+/// x^T L^-T D^-1 L^-1 x for `Count` interleaved vectors, given the entries below L's diagonal and those of
+/// D^-1.
+template <Index Count>
+std::array<double, Count> weighed_squares(const double* x, std::span<const double> ratios,
+                                          std::span<const double> reciprocals) {
+  std::array<double, Count> solved = {}, sums = {};
+  for (std::size_t i = 0; i < ratios.size(); ++i, x += Count) {
+    for (Index r = 0; r < Count; ++r) {
+      solved[r] = x[r] - ratios[i] * solved[r];
+      sums[r] += solved[r] * solved[r] * reciprocals[i];
+    }
+  }
+  return sums;
 }
 
 class CholeskyInverse final : public Inverse {
@@ -99,39 +116,39 @@ Block Tridiagonal::solve(Block rows, double ridge) const {
   return rows;
 }
 
-// The ridges' recurrences run side by side, which vectorises.
-Block Tridiagonal::quadratic_forms(const Block& rows, std::span<const double> ridges, int threads) const {
-  const Index count = std::ssize(ridges);
-  Block ratios{order(), count}, reciprocals{order(), count}, forms{rows.rows, count};
-  for (Index l = 0; l < count; ++l) {
+// The recurrences of a few vectors run side by side, which vectorises.
+Block Tridiagonal::quadratic_forms(Backend& backend, Matrix<const Any> vectors, bool are_rows,
+                                   std::span<const double> ridges) const {
+  constexpr Index group = 8, groups_a_job = 8;
+  const Index count = are_rows ? vectors.rows : vectors.columns;
+  Block ratios{std::ssize(ridges), order()}, reciprocals = ratios, forms{count, ratios.rows}, on_host;
+  for (Index l = 0; l < ratios.rows; ++l) {
     const std::vector<double> pivots = pivots_of(*this, ridges[l]);
     for (Index i = 0; i < order(); ++i) {
-      ratios(i, l) = i > 0 ? beside[i] / pivots[i - 1] : 0;
-      reciprocals(i, l) = 1 / pivots[i];
+      ratios(l, i) = i > 0 ? beside[i] / pivots[i - 1] : 0;
+      reciprocals(l, i) = 1 / pivots[i];
     }
   }
-  constexpr Index group = 16;  // rows that share each load of the factors from memory
-  const Index team = std::clamp<Index>(rows.rows * order() * count >> 21, 1, threads);
-  const auto run = [&](Index member) {
-    Block carried{group, count};
-    for (Index top = member * group; top < rows.rows; top += team * group) {
-      for (Index i = 0; i < order(); ++i) {
-        const double *const ratio = &ratios(i, 0), *const reciprocal = &reciprocals(i, 0);
-        for (Index r = top; r < std::min(top + group, rows.rows); ++r) {
-          double *const w = &carried(r - top, 0), *const sum = &forms(r, 0);
-          const double x = rows(r, i);
-          for (Index l = 0; l < count; ++l) {
-            w[l] = x - ratio[l] * w[l];
-            sum[l] += w[l] * w[l] * reciprocal[l];
-          }
-        }
+  if (!backend.shares_host_memory()) {
+    on_host = download(backend, vectors);
+    vectors = {kernels::DevicePtr(on_host.values.data()), on_host.rows, on_host.columns};
+  }
+  const Index vector_stride = are_rows ? vectors.stride : 1, entry_stride = are_rows ? 1 : vectors.stride;
+  const auto threads =
+      static_cast<int>(std::clamp<Index>(count * order() * ratios.rows >> 17, 1, backend.threads()));
+  run_jobs(threads, kernels::ceil_div(count, group * groups_a_job), [&](Index job) {
+    std::vector<double> entries(order() * group);
+    for (Index first = job * groups_a_job * group; first < std::min(count, (job + 1) * groups_a_job * group);
+         first += group) {
+      const Index size = std::min(group, count - first);
+      kernels::pack_on_host({size, order(), vectors.data + first * vector_stride, vector_stride, entry_stride,
+                             kernels::DevicePtr(entries.data()), 1, group});
+      for (Index l = 0; l < ratios.rows; ++l) {
+        const auto sums = weighed_squares<group>(entries.data(), ratios.row(l), reciprocals.row(l));
+        for (Index r = 0; r < size; ++r) forms(first + r, l) = sums[r];
       }
     }
-  };
-  std::vector<std::jthread> helpers;
-  for (Index member = 1; member < team; ++member) helpers.emplace_back(run, member);
-  run(0);
-  helpers.clear();
+  });
   return forms;
 }
 
@@ -182,11 +199,31 @@ Block Spectrum::change_basis(const Block& rows, bool inward) const {
   return download(backend_, placed.view());
 }
 
+DeviceMatrix Spectrum::basis_vectors() const {
+  const Element element = basis_.data.element();
+  if (!scales_.view().data) return {backend_, basis_, element};
+  const Index order = basis_.rows;
+  DeviceMatrix vectors(backend_, order, order, element);
+  vectors.zero();
+  copy(backend_, DeviceMatrix(backend_, Block{order, 1, std::vector<double>(order, 1)}, element).view(),
+       {vectors.view().data, order, 1, order + 1});
+  backend_.rotate({basis_, scales_.view().data, false, vectors.view()});
+  return vectors;
+}
+
 Block Spectrum::quadratic_forms(Matrix<Any> rows, std::span<const double> ridges) const {
-  if (!scales_.view().data)
-    return form_.quadratic_forms(to_basis(download(backend_, rows)), ridges, backend_.threads());
-  backend_.rotate({basis_, scales_.view().data, true, rows});
-  return form_.quadratic_forms(download(backend_, rows), ridges, backend_.threads());
+  if (scales_.view().data) {
+    backend_.rotate({basis_, scales_.view().data, true, rows});
+    return form_.quadratic_forms(backend_, rows, true, ridges);
+  }
+  if (form_.order() == 0) return {rows.rows, std::ssize(ridges)};
+  const DeviceMatrix rotated(backend_, rows.rows, form_.order(), basis_.data.element());
+  backend_.multiply({rows, false, basis_, true, rotated.view()});
+  return form_.quadratic_forms(backend_, rotated.view(), true, ridges);
+}
+
+Block Spectrum::inverse_diagonals(std::span<const double> ridges) const {
+  return form_.quadratic_forms(backend_, basis_vectors().view(), false, ridges);
 }
 
 Sensitivity::Sensitivity(const Inverse& inverse, double ridge, std::span<const double> sizes, double unit) {

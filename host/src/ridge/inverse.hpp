@@ -20,8 +20,9 @@ struct Tridiagonal {
   double inverse_trace(double ridge) const;
   /// Each row x becomes (T + ridge I)^-1 x.
   Block solve(Block rows, double ridge) const;
-  /// x^T (T + ridge I)^-1 x, rows x ridges.
-  Block quadratic_forms(const Block& rows, std::span<const double> ridges, int threads) const;
+  /// x^T (T + ridge I)^-1 x for the rows x of a matrix, or for its columns: vectors x ridges.
+  Block quadratic_forms(Backend& backend, Matrix<const Any> vectors, bool are_rows,
+                        std::span<const double> ridges) const;
   Block times(const Block& rows) const;
 };
 
@@ -52,6 +53,10 @@ class Spectrum final : public Inverse {
   /// Each row x becomes Q^T x, or Q x.
   Block to_basis(const Block& rows) const { return change_basis(rows, true); }
   Block from_basis(const Block& rows) const { return change_basis(rows, false); }
+  /// Q^T.
+  DeviceMatrix basis_vectors() const;
+  /// The diagonals of (A + ridge I)^-1, order x ridges.
+  Block inverse_diagonals(std::span<const double> ridges) const;
 
   Block solve(const Block& rows, double ridge) const override {
     return from_basis(form_.solve(to_basis(rows), ridge));

@@ -5,12 +5,18 @@
 // A sketch of s rows has eigenvalues within about (1 +- sqrt(M / s))^2 of G's, so each pass cuts the excess
 // of the objective by M / s. It also serves the path: about a converged solution, the exact residuals and
 // their gradient with the sketch's curvature give the residuals at every other ridge.
+//
+// A Gram matrix in fixed point is the exact one of rows A + E, for a noise E. Its solution v misses the true
+// one by the fit of E v, and by that of the moments E^T r of the residuals; both are known in size.
+#include "fixed_point.hpp"
 #include "ridge/routes.hpp"
 
 namespace fusefit::ridge {
 namespace {
 
 using Iteration = GramPlan::Iteration;
+
+constexpr double noise_share = kernels::fixed_point_rounding * kernels::fixed_point_rounding;
 
 class NormalEquations {
  public:
@@ -20,7 +26,7 @@ class NormalEquations {
         plan_(plan),
         features_(request.features),
         unit_(1.5 * epsilon(plan.element)) {
-    report_.operands = plan.operands;
+    report_.operands = plan.fixed_point ? Element::f16 : plan.operands;
   }
 
   Attempt solve(DeviceMatrix gram) {
@@ -31,7 +37,8 @@ class NormalEquations {
     first_solution();
     const Sensitivity sensitivity(*inverse_, report_.ridge, sizes_, unit_);
     bool accurate = !rough && sensitivity.distortion < 0.3 &&
-                    within_tolerance(unit_ * unit_ * sensitivity.trace) && squares_are_resolved();
+                    within_tolerance(unit_ * unit_ * sensitivity.trace) && squares_are_resolved() &&
+                    (!plan_.fixed_point || noise_is_harmless(sensitivity));
     if (plan_.iteration == Iteration::always ||
         (!accurate && plan_.iteration == Iteration::if_needed && sensitivity.distortion < 2)) {
       const double noise = std::max(request_.feature_error, epsilon(plan_.element) / 2);
@@ -45,11 +52,15 @@ class NormalEquations {
     // A feature that seems constant may vary by less than the Gram matrix can show. Among many random ones a
     // few are no loss.
     const Index constants = report_.dead_features - (features_ - live_);
-    report_.limited_by_rounding = !accurate || constants > (request_.linear ? 0 : features_ / 32);
+    // In fixed point a leverage is right to about 3e-4, and rounded features may be far noisier than that.
+    const bool wants_f32 = plan_.fixed_point && ((path_ && path_->freedom_near_best() < 1e-2) ||
+                                                 (!accurate && !request_.problem->feature_noise().empty()));
+    report_.limited_by_rounding =
+        !accurate || wants_f32 || constants > (request_.linear ? 0 : features_ / 32);
     const double weight = plan_.fold > 1 ? request_.problem->source().total_weight : means_.total_weight;
     report_.residual =
         std::sqrt(std::max(total(squares_), 0.0) / weight / static_cast<double>(request_.outputs));
-    return Solution{std::move(vectors_), std::move(report_), plan_.element, std::move(inverse_)};
+    return Solution{std::move(vectors_), std::move(report_), plan_.element, std::move(inverse_), wants_f32};
   }
 
  private:
@@ -60,7 +71,7 @@ class NormalEquations {
     means_ = {std::vector<double>(order), sizes_.back()};
     if (!std::isfinite(total(sizes_)) || !(means_.total_weight > 0)) return false;
     if (request_.intercept) {
-      const DeviceMatrix sums(backend_, gram.slice(order - 1, 1), Element::f64);
+      const DeviceMatrix sums(backend_, gram.slice(order - 1, 1), gram.data.element());
       backend_.multiply({sums.view(), true, {}, false, gram, -1 / means_.total_weight, 1});
       add_scaled(means_.values, 1 / means_.total_weight, download(backend_, sums.view()).values);
     }
@@ -78,8 +89,9 @@ class NormalEquations {
   }
 
   bool factorise(DeviceMatrix gram) {
-    if (plan_.element != Element::f64)
+    if (plan_.element != gram.view().data.element())
       gram = {backend_, corner(gram.view(), 0, 0, features_, features_), plan_.element};
+    if (plan_.fixed_point) add_scaled(sizes_, 1 / noise_share, request_.problem->feature_noise());
     level_ = rounding_level(sizes_, unit_);
     // Rounding the features to 16 bits adds their errors' squares to the diagonal.
     if (plan_.operands != plan_.element)
@@ -134,6 +146,16 @@ class NormalEquations {
   bool within_tolerance(double share_of_terms) const {
     for (Index j = 0; j < request_.outputs; ++j) {
       if (!(share_of_terms * term_squares(j) <= request_.tolerance * squares_[j])) return false;
+    }
+    return true;
+  }
+
+  bool noise_is_harmless(const Sensitivity& sensitivity) const {
+    const double of_moments = noise_share * sensitivity.trace / static_cast<double>(request_.rows);
+    for (Index j = 0; j < request_.outputs; ++j) {
+      const double intercept = vectors_.row(j).back();
+      const double of_values = noise_share * (term_squares(j) + intercept * intercept * means_.total_weight);
+      if (!(of_values <= (request_.tolerance - of_moments) * squares_[j])) return false;
     }
     return true;
   }

@@ -2,6 +2,7 @@
 // GCV puts the mean leverage in place of each row's own, and so needs no pass over the rows.
 #include <limits>
 
+#include "fixed_point.hpp"
 #include "ridge/routes.hpp"
 
 namespace fusefit::ridge {
@@ -49,6 +50,7 @@ Path::Path(double lowest, double highest, std::vector<double> spreads) : spreads
     ridges_.push_back(std::pow(10.0, static_cast<double>(first + step) / steps_a_decade));
   }
   scores_.resize(ridges_.size());
+  freedoms_.resize(ridges_.size(), 1);
 }
 
 void Path::add(Index ridge, Index output, double squares) {
@@ -87,18 +89,31 @@ void Path::score_by_leaving_out(const Request& request, const Means& means, cons
   const DeviceMatrix placed_vectors(backend, vectors, element),
       placed_means(backend, Block{1, request.order(), means.values}, element);
 
-  request.problem->for_each_panel(2048, [&](Matrix<Any> panel, Index) {
+  constexpr Index panel_rows = 2048;
+  DeviceMatrix basis, rotated_rows;
+  if (request.fixed_point()) {
+    basis = spectrum.basis_vectors();
+    rotated_rows = {backend, std::min(panel_rows, request.problem->source().rows), request.features, element};
+  }
+  const auto leverages_of = [&](Matrix<Any> rows) {
+    if (!request.fixed_point()) return spectrum.quadratic_forms(rows, ridges_);
+    const Matrix<Any> in_basis = rotated_rows.view().slice(0, rows.rows);
+    kernels::fixed_point_multiply(backend, {rows, false, basis.view(), true, in_basis},
+                                  *request.problem->scratch());
+    return spectrum.form().quadratic_forms(backend, in_basis, true, ridges_);
+  };
+  request.problem->for_each_panel(panel_rows, [&](Matrix<Any> panel, Index) {
     const DeviceMatrix roots(backend, corner(panel, 0, request.order() - 1, panel.rows, 1), element);
     const DeviceMatrix misses(backend, panel.rows, vectors.rows, element);
     backend.multiply({roots.view(), false, placed_means.view(), false, panel, -1, 1});
     backend.multiply({panel, false, placed_vectors.view(), true, misses.view()});
     const Block residuals = download(backend, misses.view()), root = download(backend, roots.view());
-    const Block leverages =
-        spectrum.quadratic_forms(corner(panel, 0, 0, panel.rows, request.features), ridges_);
+    const Block leverages = leverages_of(corner(panel, 0, 0, panel.rows, request.features));
     for (Index i = 0; i < panel.rows; ++i) {
       const double of_intercept = request.intercept ? root(i, 0) * root(i, 0) / means.total_weight : 0;
       for (Index l = 0; l < count; ++l) {
         const double freedom = 1 - of_intercept - leverages(i, l);
+        freedoms_[l] = std::min(freedoms_[l], freedom);
         for (Index j = 0; j < outputs; ++j) {
           const double miss = residuals(i, l * outputs + j) / freedom;
           add(l, j, freedom > least_freedom ? miss * miss : infinity);
@@ -115,6 +130,11 @@ double Path::best() const {
   Index l = std::ssize(scores_) - 1;
   while (scores_[l] > enough) --l;
   return ridges_[l];
+}
+
+double Path::freedom_near_best() const {
+  const Index at = std::ranges::lower_bound(ridges_, best()) - ridges_.begin();
+  return freedoms_[std::max<Index>(std::min(at, lowest_index()) - 1, 0)];
 }
 
 bool Path::accepts(double ridge) const { return gain_over(ridge) <= margin_ && ridge > 0.09 * best(); }

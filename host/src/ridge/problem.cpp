@@ -132,14 +132,21 @@ void check_features(const Features& features) {
           "features: the degree ", features.degree, " is not within 1 to 64");
 }
 
-void check_room(const Backend& backend, Index features) {
-  const double needed = 2 * sizeof(double) * std::pow(static_cast<double>(features), 2);
+void check_room(const Backend& backend, Index features, Route route) {
+  const double elements = std::pow(static_cast<double>(features), 2);
+  const double needed = (route == Route::qr ? 7 : 2) * sizeof(double) * elements;
   if (needed < 0x1p28) return;  // asking the device costs more than a small solve
   const DeviceInfo device = backend.info();
-  if (needed <= static_cast<double>(device.memory_bytes)) return;
-  fail(ErrorCode::out_of_memory, "features: solving for ", features, " would need ", std::fixed,
-       std::setprecision(0), needed / 0x1p30, " GiB of memory, and ", device.name, " has ",
-       static_cast<double>(device.memory_bytes) / 0x1p30, " GiB");
+  const char* const way = route == Route::qr ? " by QR" : "";
+  if (needed > static_cast<double>(device.memory_bytes)) {
+    fail(ErrorCode::out_of_memory, "features: solving", way, " for ", features, " would need ", std::fixed,
+         std::setprecision(0), needed / 0x1p30, " GiB of memory, and ", device.name, " has ",
+         static_cast<double>(device.memory_bytes) / 0x1p30, " GiB");
+  }
+  // QR factorises one triangle stacked on another. Both limits leave room for the targets' columns.
+  const Index most = route == Route::qr ? 32'000 : 46'000;
+  require(backend.shares_host_memory() || features <= most, "features: a GPU solves", way, " for at most ",
+          most, ", not ", features, ", since cuSOLVER counts elements in 32 bits");
 }
 
 DeviceFeatures::DeviceFeatures(Backend& backend, const Features& features, Element element, bool three_scales)
@@ -189,6 +196,7 @@ void Problem::set_source(Source source) {
 void Problem::set_element(Element element) {
   if (element == element_) return;
   element_ = element;
+  set_fixed_point(false);
   device_features_.reset();
   all_rows_.reset();
 }
@@ -263,6 +271,7 @@ void Problem::for_each_part(const std::function<void(const kernels::Design&, Ind
 
 void Problem::for_each_panel(Index rows, const std::function<void(Matrix<Any>, Index)>& use) {
   const DeviceMatrix panel(backend_, std::min(rows, source_.rows), order(), element_);
+  const DeviceMatrix rounded(backend_, rounds_features_ ? panel.view().rows : 0, features_.count, element_);
   for_each_part([&](const kernels::Design& part, Index first) {
     for (Index top = 0; top < part.points.count; top += rows) {
       kernels::Design design = part;
@@ -270,6 +279,7 @@ void Problem::for_each_panel(Index rows, const std::function<void(Matrix<Any>, I
       design.points = part.points.slice(top, count);
       design.targets = part.targets.slice(top, count);
       if (part.row_weights) design.row_weights = part.row_weights + top;
+      if (rounds_features_) design = with_rounded_features(design, rounded.view());
       backend_.design_panel({design, panel.view().slice(0, count), &scratch_});
       use(panel.view().slice(0, count), first + top);
     }
@@ -284,6 +294,7 @@ void Problem::add_gram(Matrix<double> gram, Element operands, Index fold) {
 }
 
 DeviceMatrix Problem::gram(Element operands, Index fold) {
+  if (fixed_point_) return fixed_point_gram();
   DeviceMatrix sum(backend_, order(), order(), Element::f64);
   sum.zero();
   if (has_penalty()) copy(backend_, penalty_, corner(sum.view(), 0, 0, features_.count, features_.count));
@@ -314,9 +325,11 @@ DeviceMatrix Problem::matrix() {
 }
 
 void Problem::add_to_triangle(Matrix<double> triangle) {
+  constexpr Index most_on_gpu = std::numeric_limits<int>::max();  // elements of the triangle and the panel
   // Each reflection sweeps the panel, so on a CPU a narrow one is kept within the cache.
   const Index rows = backend_.shares_host_memory() ? std::max<Index>(256, (1 << 15) / order())
-                                                   : std::max<Index>(8192, 4 * order());
+                                                   : std::clamp<Index>(most_on_gpu / order() - order(), 1,
+                                                                       std::max<Index>(8192, 4 * order()));
   for_each_panel(rows, [&](Matrix<Any> panel, Index) {
     backend_.qr_update({triangle, kernels::as<double>(panel)});
   });

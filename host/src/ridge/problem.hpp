@@ -30,8 +30,8 @@ void check_values(const char* name, const Points& points);
 void check_features(const Features& features);
 /// The identity for the kinds that are no layer of a network.
 Activation activation_of(FeatureKind kind);
-/// Refuses a count of features whose Gram matrix and its factors would not fit the device.
-void check_room(const Backend& backend, Index features);
+/// Refuses a count of features whose matrices and their factors, on this route, would not fit the device.
+void check_room(const Backend& backend, Index features, Route route = Route::gram);
 
 /// Features in a back end's memory, in one number type.
 class DeviceFeatures {
@@ -66,6 +66,13 @@ class Problem {
   void set_source(Source source);
   /// The number type that features are made in from now on: f64, as at first, or f32.
   void set_element(Element element);
+  /// Whether the routes may multiply in fixed point from now on, which needs f32 and a back end that gains
+  /// from it. Panels of many dense inputs then get their features that way too, if a trial finds those
+  /// accurate.
+  void set_fixed_point(bool on);
+  bool fixed_point() const { return fixed_point_; }
+  /// The squared errors that this left in each feature during the last gram(); empty if it left none.
+  std::span<const double> feature_noise() const { return feature_noise_; }
   void set_shift(std::span<const double> shift);
   /// Shifts by the first targets, so that no square of a far offset drowns the residuals. Nothing waits.
   void shift_by_first_row();
@@ -81,7 +88,7 @@ class Problem {
   /// One pass, with A written out `rows` at a time.
   void for_each_panel(Index rows, const std::function<void(Matrix<Any>, Index first)>& use);
   void add_gram(Matrix<double> gram, Element operands, Index fold = 1);
-  /// The lower triangle of A^T A, or of its sketch's.
+  /// The lower triangle of A^T A, or of its sketch's. It is f64, but in fixed point may be f32.
   DeviceMatrix gram(Element operands, Index fold = 1);
   /// vectors A^T A.
   Block product(const Block& vectors);
@@ -94,6 +101,9 @@ class Problem {
 
  private:
   kernels::Design place(Index first, Index count);
+  /// The same rows as linear features, which `room` holds.
+  kernels::Design with_rounded_features(kernels::Design design, Matrix<Any> room);
+  DeviceMatrix fixed_point_gram();
 
   Backend& backend_;
   const Features& features_;
@@ -106,6 +116,9 @@ class Problem {
   Buffer<double> shift_;
   Buffer<std::byte> scratch_;
   Matrix<const double> penalty_;
+  bool fixed_point_ = false, rounds_features_ = false;
+  Buffer<double> noise_sums_;
+  std::vector<double> feature_noise_;
   Index passes_ = 0, budget_;
 };
 

@@ -1,10 +1,7 @@
 // The public calls that solve and evaluate.
 #include "fusefit/ridge.hpp"
 
-#include <atomic>
-#include <mutex>
-#include <thread>
-
+#include "jobs.hpp"
 #include "ridge/routes.hpp"
 #include "trace.hpp"
 #include "views.hpp"
@@ -53,27 +50,6 @@ RidgeSolution solve_on(Backend& backend, const Features& features, Source source
   return publish(solution, problem.shift());
 }
 
-/// Calls work(backend, i) for each i below `count`, on threads that each have a CPU back end of their own.
-void side_by_side(int threads, Index count, const std::function<void(Backend&, Index)>& work) {
-  std::atomic<Index> next = 0;
-  std::exception_ptr failure;
-  std::once_flag failed;
-  const auto run = [&] {
-    try {
-      const auto backend = kernels::make_cpu_backend({.threads = 1});
-      for (Index i = next++; i < count; i = next++) work(*backend, i);
-    } catch (...) {
-      next = count;
-      std::call_once(failed, [&] { failure = std::current_exception(); });
-    }
-  };
-  std::vector<std::jthread> helpers;
-  while (std::ssize(helpers) + 1 < std::min<Index>(threads, count)) helpers.emplace_back(run);
-  run();
-  helpers.clear();
-  if (failure) std::rethrow_exception(failure);
-}
-
 /// A GPU makes the Gram matrices of many problems in one launch, and the host's threads factorise them. Those
 /// that this does not settle stay unset.
 void solve_from_grams(Context& context, const Features& features, const Samples& samples,
@@ -95,7 +71,7 @@ void solve_from_grams(Context& context, const Features& features, const Samples&
         {design, Element::f64, grams.data(), problem.scratch(), {}, count, member_rows.data()});
   });
   const std::vector<double> all = grams.download(), shift = problem.shift();
-  side_by_side(kernels::make_cpu_backend({})->threads(), count, [&](Backend& cpu, Index p) {
+  run_jobs(kernels::make_cpu_backend({})->threads(), count, [&](Backend& cpu, Index p) {
     const Matrix<const double> gram{kernels::DevicePtr(all.data() + p * order * order), order, order};
     const Request request = request_for(cpu, features, sources[p], options, context.precision());
     Attempt attempt = solve_normal_equations(request, {cpu, gram, Element::f64}, {});
@@ -117,7 +93,7 @@ std::vector<RidgeSolution> solve_each(Context& context, const Features& features
   };
   const bool small = order <= largest_shared_order;
   if (small && backend.shares_host_memory() && count >= backend.threads()) {
-    side_by_side(backend.threads(), count, solve_one);
+    run_jobs(backend.threads(), count, solve_one);
   } else if (small && !backend.shares_host_memory() && options.criterion == Criterion::gcv &&
              (options.route == Route::automatic || options.route == Route::gram)) {
     const Index group = gram_doubles / (order * order);

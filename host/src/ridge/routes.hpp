@@ -20,6 +20,7 @@ struct Request {
   double feature_error = 0;    ///< measured, as a share of the features' size
 
   Index order() const { return features + outputs + 1; }
+  bool fixed_point() const { return problem != nullptr && problem->fixed_point(); }
 };
 
 Request request_for(Backend& backend, const Features& features, const Source& source,
@@ -31,6 +32,7 @@ struct Solution {
   RidgeReport report;
   Element element = Element::f64;
   std::unique_ptr<Inverse> inverse;  ///< of the centred Gram matrix of the features, if the route had that
+  bool wants_f32 = false;            ///< it is limited by a rounding to fixed point that f32 would be spared
 };
 
 /// Nothing, if the factorisation failed or the matrix is not finite.
@@ -42,6 +44,7 @@ struct GramPlan {
   Element operands = element;
   Index fold = 1;
   enum class Iteration { never, if_needed, always } iteration = Iteration::never;
+  bool fixed_point = false;
 };
 
 /// From the lower triangle of A^T A, or of its sketch's.
@@ -100,6 +103,8 @@ class Path {
   /// Whether the score is still falling where the rounding of `element` ends the path.
   bool falls_at_floor(Element element) const;
   std::vector<PathPoint> points() const;
+  /// The least 1 - leverage that leaving out met, from just below the best ridge up.
+  double freedom_near_best() const;
 
  private:
   Index lowest_index() const;
@@ -107,7 +112,8 @@ class Path {
   double gain_over(double ridge) const;
 
   std::vector<double> ridges_, scores_, spreads_;
-  double margin_ = 0;  ///< scores within this share of the least are as good
+  std::vector<double> freedoms_;  ///< the least of any row, at each ridge
+  double margin_ = 0;             ///< scores within this share of the least are as good
 };
 
 /// Up to this order a given ridge also takes a Spectrum, which tells the rank exactly.

@@ -1,5 +1,6 @@
 // The order in which routes are tried. Costs decide only where to start; what each route measures of its own
 // rounding decides where to stop.
+#include "fixed_point.hpp"
 #include "require.hpp"
 #include "ridge/routes.hpp"
 
@@ -23,16 +24,28 @@ class Costs {
 
   double gram() const { return pass_ + rows_ * features_ * std::min(rows_, features_) / 2; }
 
+  /// What fixed point adds to gram(), or with a negative sign saves. Its products cost two thirds as much,
+  /// and rounding a few multiplications an entry. Leaving rows out takes another product.
+  double fixed_point_change(bool leaves_rows_out) const {
+    const double products =
+        std::min(rows_, features_) / 2 + (leaves_rows_out && rows_ > features_ ? features_ : 0);
+    return rows_ * features_ * (24 - 0.36 * products);
+  }
+
+  struct Sketching {
+    Index fold;
+    double cost;
+  };
+
   /// The fold that makes route 1 cheapest, which is 1 if the whole Gram matrix is cheaper still.
-  Index best_fold(Index largest, double tolerance) const {
-    Index best = 1;
-    double least = 0.9 * gram();
+  Sketching best_sketch(Index largest, double tolerance) const {
+    Sketching best{1, gram()};
     for (Index fold = 2; fold <= largest; fold += 1 + fold / 8) {
       const double sketched = rows_ / static_cast<double>(fold), rate = features_ / sketched;
       if (rate > 0.34) break;
       const double passes = 2.3 + std::log(tolerance) / std::log(rate);
       const double cost = passes * pass_ + sketched * features_ * features_ / 2;
-      if (cost < least) std::tie(least, best) = std::pair(cost, fold);
+      if (cost < std::min(best.cost, 0.9 * gram())) best = {fold, cost};
     }
     return best;
   }
@@ -66,14 +79,22 @@ std::vector<GramPlan> gram_plans(Problem& problem, Request& request, Route route
   std::vector<GramPlan> plans;
   const auto add = [&](Element element) {
     problem.set_element(element);
-    const Index fold =
-        may_sketch ? costs.best_fold(problem.part_rows() / kernels::Sketch::band, request.tolerance) : 1;
-    if (element == Element::f32 && route != Route::gram) {
+    const auto [fold, cost] =
+        costs.best_sketch(may_sketch ? problem.part_rows() / kernels::Sketch::band : 1, request.tolerance);
+    const bool may_round = element == Element::f32 && route != Route::gram && precision != Precision::f32;
+    if (may_round && request.backend.shares_host_memory()) {
+      // Unless 16 bits are asked for, they must also pay for the first touch of their buffers.
+      const double start = precision == Precision::automatic ? 6e7 : 0;
+      const double change =
+          costs.fixed_point_change(!request.ridge && request.criterion == Criterion::leave_one_out);
+      if (kernels::gains_from_fixed_point(request.backend) && !problem.has_penalty() &&
+          costs.gram() + change + start < cost)
+        plans.push_back({element, element, 1, iteration, true});
+    } else if (may_round) {
       // Tensor cores make a 16-bit preconditioner several times cheaper.
-      const bool on_gpu =
-          precision == Precision::automatic && !request.backend.shares_host_memory() && fold > 1;
       if (precision == Precision::f16) plans.push_back({element, Element::f16, fold, iteration});
-      if (precision == Precision::bf16 || on_gpu) plans.push_back({element, Element::bf16, fold, iteration});
+      if (precision == Precision::bf16 || (precision == Precision::automatic && fold > 1))
+        plans.push_back({element, Element::bf16, fold, iteration});
     }
     plans.push_back({element, element, fold, iteration});
   };
@@ -88,6 +109,7 @@ Attempt solve_by_qr(const Request& request, bool few_rows) {
   Problem& problem = *request.problem;
   problem.set_element(Element::f64);
   if (few_rows) return solve_by_rows(request, problem.matrix(), true);
+  check_room(request.backend, request.features, Route::qr);
   DeviceMatrix triangle(request.backend, request.order(), request.order(), Element::f64);
   triangle.zero();
   problem.add_to_triangle(triangle.doubles());
@@ -131,8 +153,11 @@ Solution solve(Problem& problem, const RidgeOptions& options, Precision precisio
   if (options.route != Route::qr) {
     for (const GramPlan& plan : gram_plans(problem, request, options.route, precision)) {
       if (settled() || (few_rows && plan.operands != plan.element)) continue;
+      // What fails in fixed point mostly fails in f32 too.
+      if (problem.fixed_point() && plan.element == Element::f32 && !(attempt && attempt->wants_f32)) continue;
       attempt.reset();
       problem.set_element(plan.element);
+      problem.set_fixed_point(plan.fixed_point);
       if (plan.element == Element::f64) request.feature_error = 0;
       attempt = few_rows ? solve_by_rows(request, problem.matrix(), false)
                          : solve_normal_equations(request, problem.gram(plan.operands, plan.fold), plan);

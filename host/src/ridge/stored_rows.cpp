@@ -4,6 +4,7 @@
 // With few rows, b = H^T a for (H H^T + ridge I) a = y, and leaving out row i misses it by a_i over entry
 // (i, i) of that matrix's inverse. A multiple of u joins the features, so that centring leaves no
 // singularity.
+#include "fixed_point.hpp"
 #include "ridge/routes.hpp"
 
 namespace fusefit::ridge {
@@ -102,27 +103,9 @@ Solution finish(const Request& request, const Centred& centred, const Decomposit
   return {centred.means.vectors(weights.with_columns(request.features)), std::move(report)};
 }
 
-/// The rows x ridges diagonals of (A + ridge I)^-1.
-Block inverse_diagonals(Backend& backend, const Spectrum& spectrum, Element element,
-                        std::span<const double> ridges) {
-  constexpr Index part = 1024;
-  const Index order = spectrum.form().order();
-  Block diagonals{order, std::ssize(ridges), {}};
-  for (Index top = 0; top < order; top += part) {
-    const Index count = std::min(part, order - top);
-    DeviceMatrix identity(backend, count, order, element);
-    identity.zero();
-    copy(backend, DeviceMatrix(backend, Block{count, 1, std::vector<double>(count, 1)}, element).view(),
-         {identity.view().data + top, count, 1, order + 1});
-    const Block forms = spectrum.quadratic_forms(identity.view(), ridges);
-    diagonals.values.insert(diagonals.values.end(), forms.values.begin(), forms.values.end());
-  }
-  return diagonals;
-}
-
 /// `spectrum` is of the rows' Gram matrix, in which u has the eigenvalue `of_intercept`.
-Path path_by_rows(const Request& request, const Centred& centred, const Spectrum& spectrum, Element element,
-                  double level, double of_intercept) {
+Path path_by_rows(const Request& request, const Centred& centred, const Spectrum& spectrum, double level,
+                  double of_intercept) {
   const Tridiagonal& form = spectrum.form();
   const Index rows = form.order(), outputs = request.outputs;
   Path path(level, form.bound(), centred.spreads);
@@ -145,7 +128,7 @@ Path path_by_rows(const Request& request, const Centred& centred, const Spectrum
     return path;
   }
   solved = spectrum.from_basis(solved);
-  const Block diagonals = inverse_diagonals(request.backend, spectrum, element, ridges);
+  const Block diagonals = spectrum.inverse_diagonals(ridges);
   for (Index r = 0; r < solved.rows; ++r) {
     const Index l = r / outputs;
     double squares = 0;
@@ -166,6 +149,60 @@ void take_choice(RidgeReport& report, const Request& request, const Path& path) 
   report.path = path.points();
 }
 
+/// The solution a of (H H^T + ridge I) a = y, with its weights H^T a.
+class Duals {
+ public:
+  Duals(Backend& backend, Matrix<const Any> features, const Block& targets, const Inverse& inverse,
+        double ridge)
+      : backend_(backend),
+        features_(features),
+        inverse_(inverse),
+        ridge_(ridge),
+        duals_{targets.rows, targets.columns},
+        weights_{targets.rows, features.columns},
+        residuals_(targets) {
+    step();
+  }
+
+  /// Iterative refinement against H itself, for an inverse of this distortion, until the solution is as good
+  /// as one of the distortion `wanted` would give. A step leaves an error in proportion to its own length.
+  bool refine(double distortion, double wanted) {
+    constexpr int most_steps = 4;
+    double share = 1;
+    for (int steps = 0; !(share * distortion <= wanted); ++steps) {
+      if (steps == most_steps) return false;
+      share = step();
+    }
+    return true;
+  }
+
+  const Block& weights() const { return weights_; }
+  double residual_squares() const { return dot(residuals_.values, residuals_.values); }
+
+ private:
+  /// Returns its length as a share of the solution's, for the output where that is largest.
+  double step() {
+    Block right = residuals_;
+    add_scaled(right.values, -ridge_, duals_.values);
+    const Block change = inverse_.solve(right, ridge_), of_weights = times(backend_, change, features_);
+    add_scaled(duals_.values, 1, change.values);
+    add_scaled(weights_.values, 1, of_weights.values);
+    add_scaled(residuals_.values, -1, times(backend_, of_weights, features_, true).values);
+    double share = 0;
+    for (Index j = 0; j < change.rows; ++j) {
+      const double squares = dot(change.row(j), change.row(j));
+      if (squares != 0) share = std::max(std::sqrt(squares / dot(duals_.row(j), duals_.row(j))), share);
+    }
+    return share;
+  }
+
+  Backend& backend_;
+  Matrix<const Any> features_;
+  const Inverse& inverse_;
+  double ridge_;
+  Block duals_, weights_, residuals_;
+};
+
 Attempt solve_by_row_gram(const Request& request, const Centred& centred, Matrix<Any> features,
                           double of_intercept, RidgeReport report) {
   Backend& backend = request.backend;
@@ -176,7 +213,9 @@ Attempt solve_by_row_gram(const Request& request, const Centred& centred, Matrix
       std::min(*std::ranges::min_element(centred.spreads), centred.feature_squares) < 1e-20)
     return {};
   DeviceMatrix gram(backend, rows, rows, element);
-  backend.multiply({features, false, {}, false, gram.view()});
+  const kernels::Multiply product{features, false, {}, false, gram.view()};
+  request.fixed_point() ? kernels::fixed_point_multiply(backend, product, *request.problem->scratch())
+                        : backend.multiply(product);
   std::vector<double> sizes = diagonal_of(backend, gram.view());
   if (!std::isfinite(total(sizes))) return {};
   // Centring leaves the features' own rounding, which is in proportion to their means.
@@ -195,7 +234,7 @@ Attempt solve_by_row_gram(const Request& request, const Centred& centred, Matrix
       if (spectrum->rank(-report.ridge) < rows) return {};
     } else {
       if (hides_directions(element, request.rows, spectrum->rank(level))) return {};
-      const Path path = path_by_rows(request, centred, *spectrum, element, level, of_intercept);
+      const Path path = path_by_rows(request, centred, *spectrum, level, of_intercept);
       take_choice(report, request, path);
       report.limited_by_rounding = path.falls_at_floor(element);
     }
@@ -203,17 +242,23 @@ Attempt solve_by_row_gram(const Request& request, const Centred& centred, Matrix
   }
   // The predictions move by about `distortion` / 2 times their error on new rows.
   const double distortion = Sensitivity(*inverse, report.ridge, sizes, unit).distortion;
-  report.limited_by_rounding |= !(distortion * distortion <= 16 * request.tolerance);
+  const double allowed = 4 * std::sqrt(request.tolerance);
+  report.limited_by_rounding |= !(distortion <= allowed);
   report.rank += inverse->rank(level);
   report.route = Route::gram;
-  report.operands = element;
+  report.operands = request.fixed_point() ? Element::f16 : element;
 
+  // An entry's error in fixed point is a sum of as many independent ones as there are features.
+  const double fixed_unit =
+      kernels::fixed_point_rounding * std::sqrt(2 / static_cast<double>(features.columns));
+  const double fixed_distortion = request.fixed_point() ? distortion * fixed_unit / unit : 0;
   features.columns -= extra;
-  const Block weights = times(backend, inverse->solve(centred.targets, report.ridge), features);
-  Block residuals = times(backend, weights, features, true);
-  add_scaled(residuals.values, -1, centred.targets.values);
-  report.residual = root_mean(dot(residuals.values, residuals.values), request, centred);
-  return Solution{centred.means.vectors(weights), std::move(report), element};
+  Duals duals(backend, features, centred.targets, *inverse, report.ridge);
+  const bool wants_f32 =
+      !report.limited_by_rounding && !duals.refine(fixed_distortion, std::max(distortion, allowed / 8));
+  report.limited_by_rounding |= wants_f32;
+  report.residual = root_mean(duals.residual_squares(), request, centred);
+  return Solution{centred.means.vectors(duals.weights()), std::move(report), element, nullptr, wants_f32};
 }
 
 }  // namespace
@@ -241,8 +286,7 @@ Attempt solve_by_rows(const Request& request, DeviceMatrix rows, bool singular_v
     DeviceMatrix vectors(backend, count, count, Element::f64);
     backend.pack({count, count, parts.left.view().data, 1, count, vectors.view().data, count, 1});
     const Spectrum spectrum(backend, std::move(vectors), parts.eigenvalues);
-    take_choice(report, request,
-                path_by_rows(request, centred, spectrum, Element::f64, parts.level, of_intercept));
+    take_choice(report, request, path_by_rows(request, centred, spectrum, parts.level, of_intercept));
   }
   return finish(request, centred, parts, *parts.spectrum(backend), std::move(report));
 }
