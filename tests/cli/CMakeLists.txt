@@ -1,4 +1,4 @@
-add_executable(cli_test cli_test.cpp bounds_test.cpp files_test.cpp)
+add_executable(cli_test cli_test.cpp bounds_test.cpp files_test.cpp memory_test.cpp)
 add_dependencies(cli_test fusefit_cli)
 target_include_directories(cli_test PRIVATE ..)
 target_compile_definitions(cli_test PRIVATE PROGRAM="$<TARGET_FILE:fusefit_cli>")

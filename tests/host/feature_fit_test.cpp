@@ -70,6 +70,38 @@ TEST(FeatureModels, ScoresStreamPastTheListedRows) {
   }
 }
 
+TEST(FeatureModels, AStoredTableFitsAsOneInMemoryDoes) {
+  struct Stored : StoredTable {
+    explicit Stored(const Array<double>& array) : source(array) {}
+    Index rows() const override { return source.rows; }
+    Index columns() const override { return source.columns; }
+    std::span<const double> row(Index i) const override {
+      held.assign(source.row(i).begin(), source.row(i).end());
+      return held;
+    }
+    const Array<double>& source;
+    mutable std::vector<double> held;
+  };
+  Data data(300, 3, 0.1);
+  Context context;
+  for (const ModelKind kind : {ModelKind::elm, ModelKind::rbf, ModelKind::nntt}) {
+    FitOptions options{.model = kind};
+    if (kind == ModelKind::nntt) {
+      options.epochs = 2;
+    } else {
+      options.features.count = 40;
+    }
+    const FitReport loaded = fit(context, data.x.view(), data.y.view(), options).report,
+                    stored = fit(context, Stored(data.x), Stored(data.y), options).report;
+    EXPECT_EQ(stored.test_rows, loaded.test_rows);
+    EXPECT_EQ(stored.sparsity, loaded.sparsity);
+    EXPECT_NEAR(*stored.test->r2, *loaded.test->r2, 1e-4);
+  }
+  data.x(211, 2) = NAN;
+  EXPECT_THAT([&] { fit(context, Stored(data.x), data.y.view()); },
+              is_refused("x: row 211, column 2 is nan"));
+}
+
 TEST(FeatureModels, OptionsAreRefusedWithTheirCause) {
   const Data data(20, 2, 0);
   Context context;

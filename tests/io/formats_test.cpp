@@ -1,6 +1,7 @@
 // LIBSVM, ARFF and .npy, and real files of each kind.
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "reading.hpp"
 
@@ -91,7 +92,20 @@ TEST_F(Arff, NamesTheLineAndCauseOfAFault) {
 class Npy : public Reading {
  protected:
   Values features(std::string_view bytes) const {
-    return read(bytes, {.labels = put("labels", "1\n2\n")}).x.values;
+    io::ReadOptions options{.labels = put("labels", "1\n2\n")};
+    const Values loaded = read(bytes, options).x.values;
+    options.parse.stored_values = 1;
+    EXPECT_EQ(stored_values(read(bytes, options).x), loaded);
+    return loaded;
+  }
+
+  static Values stored_values(const io::Matrix& matrix) {
+    EXPECT_THAT(matrix.values, IsEmpty());
+    Values values;
+    for (Index i = 0; matrix.stored && i < matrix.rows; ++i) {
+      for (const double value : matrix.stored->row(i)) values.push_back(value);
+    }
+    return values;
   }
 
   /// Both byte orders and both axis orders of the rows (1, 2, 3) and (4, 5, last).
@@ -113,20 +127,6 @@ class Npy : public Reading {
   }
 };
 
-TEST_F(Npy, LargeArraysOfFloatsAreMappedAndNotLoaded) {
-  const io::ReadOptions options{.labels = put("y.npy", npy<double>("<f8", "(2,)", {0.5, 1.5})),
-                                .mapped_bytes = 1};
-  const io::Dataset by_rows =
-      io::read_dataset(put("a.npy", npy<float>("<f4", "(2, 3)", {1, 2, 3, 4, 5, 6})), options);
-  EXPECT_TRUE(by_rows.x.values.empty());
-  EXPECT_EQ(std::get<MatrixView<const float>>(by_rows.x.view())(1, 0), 4);
-  const io::Dataset by_columns =
-      io::read_dataset(put("b.npy", npy<double>("<f8", "(2, 3)", {1, 2, 3, 4, 5, 6}, true)), options);
-  EXPECT_TRUE(by_columns.x.values.empty());
-  EXPECT_EQ(std::get<MatrixView<const double>>(by_columns.x.view())(0, 2), 5);
-  EXPECT_EQ(io::read_dataset(put("c.npy", npy<int>("<i4", "(2, 1)", {1, 2})), options).x.values.size(), 2U);
-}
-
 TEST_F(Npy, ReadsEveryRealTypeInEveryOrder) {
   expect_type<double>("f8", 0.1);
   expect_type<float>("f4", 0.1F);
@@ -141,6 +141,43 @@ TEST_F(Npy, ReadsEveryRealTypeInEveryOrder) {
   EXPECT_EQ(features(npy<char>("|b1", "(2,)", {1, 0})), (Values{1, 0}));
   EXPECT_EQ(features(npy<std::uint16_t>("<f2", "(2, 2)", {0x3C00, 0xC100, 0x0001, 0x7BFF})),
             (Values{1, -2.5, 0x1p-24, 65504}));
+}
+
+TEST_F(Npy, StoredRowsAreReadInAnyOrder) {
+  constexpr Index rows = 100'003;
+  std::vector<std::int32_t> elements(rows * 3);
+  std::iota(elements.begin(), elements.end(), 0);
+  for (const bool fortran : {false, true}) {
+    const io::Dataset data =
+        read(npy("<i4", "(100003, 3)", elements, fortran), {.targets = {"2"}, .parse = {.stored_values = 1}});
+    ASSERT_TRUE(data.x.stored && data.y.stored);
+    for (const Index step : {1, 37, 50'021, 100'002}) {
+      for (Index k = 0, i = 0; k < (step == 1 ? rows : 3000); ++k, i = (i + step) % rows) {
+        const auto wanted = [&](Index j) { return static_cast<double>(fortran ? j * rows + i : i * 3 + j); };
+        ASSERT_EQ(data.x.stored->row(i)[1], wanted(2));
+        ASSERT_EQ(data.y.stored->row(i)[0], wanted(1));
+      }
+    }
+  }
+}
+
+TEST_F(Npy, StoredFilesKeepTheRulesOfLoadedOnes) {
+  const std::string x = npy<float>("<f4", "(3, 2)", {1, 2, 3, NAN, 5, 6});
+  io::ReadOptions options{.labels = put("y", npy<std::int16_t>("<i2", "(3,)", {7, -2, 7})),
+                          .ignore = {"2"},
+                          .parse = {.stored_values = 6}};
+  const io::Dataset data = read(x, options);
+  EXPECT_EQ(stored_values(data.x), (Values{1, 3, 5}));
+  EXPECT_EQ(stored_values(data.y), (Values{1, 0, 1}));
+  EXPECT_THAT(data.class_names, ElementsAre("-2", "7"));
+  options.ignore.clear();
+  EXPECT_THAT(refusal([&] { stored_values(read(x, options).x); }), HasSubstr("element [1, 1]: is nan"));
+  EXPECT_THAT(refusal([&] { read(x.substr(0, x.size() - 1), options); }), HasSubstr("cut short"));
+  const io::Dataset shrinking = read(x, {.labels = options.labels, .ignore = {"2"}, .parse = options.parse});
+  std::filesystem::resize_file(path("data"), 130);
+  EXPECT_THAT(refusal([&] { stored_values(shrinking.x); }), HasSubstr("cut short while it was being read"));
+  options.labels = put("y", npy<std::int64_t>("<i8", "(3,)", {0, 1LL << 60, (1LL << 60) + 1}));
+  EXPECT_THAT(refusal([&] { read(x, options); }), HasSubstr("below 2^53"));
 }
 
 TEST_F(Npy, HoldsLabelsOfOneOrSeveralColumns) {

@@ -30,7 +30,12 @@ class Job {
     run_.read_seconds = seconds() - reading_from_;
   }
 
-  void has_computed() { computed_ = seconds(); }
+  template <class Write>
+  void writes(const Write& write) {
+    const double before = seconds();
+    write();
+    run_.write_seconds = run_.write_seconds.value_or(0) + seconds() - before;
+  }
 
   void computes_in(Precision precision) { run_.precision = precision; }
 
@@ -38,7 +43,6 @@ class Job {
     run_.device = context_.device();
     run_.kernels = context_.kernels_used();
     run_.seconds = seconds();
-    if (computed_) run_.write_seconds = run_.seconds - *computed_;
     return std::move(run_);
   }
 
@@ -50,7 +54,6 @@ class Job {
   Context context_;
   Run run_;
   double reading_from_ = seconds();
-  std::optional<double> computed_;
 };
 
 }  // namespace fusefit::cli

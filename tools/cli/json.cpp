@@ -172,7 +172,7 @@ std::string to_json(const FitResult& result) {
 
 std::string to_json(const PredictResult& result) {
   Json object = describe(result.model);
-  if (result.model.report) object["far_rows"] = std::ranges::count(result.reach, Reach::far);
+  if (result.model.report) object["far_rows"] = result.far_rows;
   object.update(describe(result.run));
   return dump(object);
 }

@@ -88,11 +88,11 @@ std::vector<Line> report_lines(const Model& model) {
   return lines;
 }
 
-Line reach_line(const Model& model, const std::vector<Reach>& reach) {
+Line reach_line(const Model& model, Index far_rows, Index rows) {
   const bool exact = model.report->kept.has_value();
-  return {"Far rows", fmt::format("{}{} of {} lie farther than Delta from the training rows{}",
-                                  exact ? "" : "at least ", std::ranges::count(reach, Reach::far),
-                                  reach.size(), exact ? "" : "; `fit --keep-rows` makes this exact")};
+  return {"Far rows",
+          fmt::format("{}{} of {} lie farther than Delta from the training rows{}", exact ? "" : "at least ",
+                      far_rows, rows, exact ? "" : "; `fit --keep-rows` makes this exact")};
 }
 
 std::vector<Line> bracket_lines(const LipschitzBracket& bracket, const Model* model) {

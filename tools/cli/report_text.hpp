@@ -15,7 +15,7 @@ struct Line {
 /// The model has a report.
 std::vector<Line> report_lines(const Model& model);
 /// How many predicted rows are far from the training rows.
-Line reach_line(const Model& model, const std::vector<Reach>& reach);
+Line reach_line(const Model& model, Index far_rows, Index rows);
 /// `model` is null for a bare network.
 std::vector<Line> bracket_lines(const LipschitzBracket& bracket, const Model* model);
 

@@ -36,7 +36,7 @@ struct FitResult {
 struct PredictResult {
   Run run;
   Model model;
-  std::vector<Reach> reach;  ///< empty if the model has no report
+  Index far_rows = 0;  ///< only if the model has a report
 };
 
 struct DistanceResult {

@@ -214,7 +214,7 @@ std::string to_text(const PredictResult& result) {
   Page page;
   add_data(page, result.run);
   add_task(page, result.model);
-  if (result.model.report) add_lines(page, {reach_line(result.model, result.reach)});
+  if (result.model.report) add_lines(page, {reach_line(result.model, result.far_rows, result.run.rows)});
   add_run(page, result.run);
   return std::move(page).text();
 }

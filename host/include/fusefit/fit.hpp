@@ -9,6 +9,7 @@
 #include "fusefit/context.hpp"
 #include "fusefit/model.hpp"
 #include "fusefit/ridge.hpp"
+#include "fusefit/stored_table.hpp"
 #include "fusefit/view.hpp"
 
 #pragma GCC visibility push(default)
@@ -118,7 +119,7 @@ struct FitReport {
   double sparsity = 0;  ///< Hoyer's, as a mean over the raw rows
   Scores train;
   std::optional<Scores> test;    ///< unset where no row was kept back
-  std::vector<Index> test_rows;  ///< rising; past 2^18, a sample of that many, unless the model is mlp
+  std::vector<Index> test_rows;  ///< rising; a sample of at most 2^18, unless the model is mlp
   Index steps = 0;
   Stop stop = Stop::step_cap;
   std::optional<FunctionChoice> function;         ///< NN-Tt only
@@ -135,6 +136,9 @@ struct Fit {
 
 /// Splits the rows, prepares them, trains a network and scores it. Both views are on the host. Blocks.
 Fit fit(Context& context, const Table& x, MatrixView<const double> y, const FitOptions& options = {});
+/// The same where x or y is stored. All models but mlp then hold only samples of the rows, and a few bits a
+/// row.
+Fit fit(Context& context, const AnyTable& x, const AnyTable& y, const FitOptions& options = {});
 
 /// Predictions, as predict() gives them, against targets as fit() takes them. Both views are on the host.
 Scores score(Task task, MatrixView<const double> predictions, MatrixView<const double> y);

@@ -16,6 +16,7 @@
 #include "fusefit/report.hpp"
 #include "fusefit/ridge.hpp"
 #include "fusefit/ridge_obstacle.hpp"
+#include "fusefit/stored_table.hpp"
 #include "fusefit/surrogate.hpp"
 #include "fusefit/training.hpp"
 #include "fusefit/view.hpp"

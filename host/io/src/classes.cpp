@@ -1,10 +1,12 @@
 #include "classes.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "columns.hpp"
 #include "numbers.hpp"
+#include "stored_rows.hpp"
 
 namespace fusefit::io {
 namespace {
@@ -23,29 +25,32 @@ struct Class {
 /// By composed text, since spellings that differ only in Unicode form are the same text.
 using Classes = std::map<Label<std::string>, Class>;
 
-/// Returns each row's class.
+/// Returns each row's class, unless the sheet is stored.
 std::vector<const Class*> gather(const Sheet& sheet, Index j, const std::string& where, Classes& classes) {
   const Column& column = sheet.columns[j];
-  const std::vector<double> values = values_of(sheet.cells, j);
+  const auto value_at = column_reader(sheet, j);
   std::map<Label<std::string_view>, Class*> spellings;
-  std::vector<const Class*> of_row(values.size());
+  std::vector<const Class*> of_row(sheet.cells.stored ? 0 : sheet.cells.rows);
   auto word = column.words.begin(), code = column.codes.begin();
   for (Index i = 0; i < sheet.cells.rows; ++i) {
+    const double value = value_at(i);
+    if (sheet.cells.stored && std::abs(value) >= 0x1p53)
+      refuse("{}: the labels of a large file must be below 2^53, or two might be read as one",
+             sheet.place(i, j));
     const bool is_word = word != column.words.end() && word->row == i;
     std::string_view text;
     if (is_word) text = word++->text;
     if (code != column.codes.end() && code->row == i) text = code++->text;
-    Class*& found = spellings[{is_word, values[i], text}];
+    Class*& found = spellings[{is_word, value, text}];
     if (found == nullptr) {
       // Adding 0 turns -0 into 0.
-      const std::string name =
-          is_word || !text.empty() ? std::string(text) : fmt::format("{}", values[i] + 0.0);
-      found = &classes.try_emplace({is_word, values[i], composed(text)}, Class{name, i}).first->second;
+      const std::string name = is_word || !text.empty() ? std::string(text) : fmt::format("{}", value + 0.0);
+      found = &classes.try_emplace({is_word, value, composed(text)}, Class{name, i}).first->second;
       if (std::ssize(classes) > max_classes)
         refuse("{}: has more than {} different values, the limit on classes", where, max_classes);
     }
     ++found->rows;
-    of_row[i] = found;
+    if (!of_row.empty()) of_row[i] = found;
   }
   return of_row;
 }
@@ -110,17 +115,20 @@ void read_classes(const Sheet& sheet, Index column, bool asked_for, Dataset& dat
   Classes classes;
   const std::vector<const Class*> of_row = gather(sheet, column, where, classes);
   if (classes.size() == 1)
-    refuse("{}: every row has the class {}; two are needed", where, quote(of_row[0]->name));
+    refuse("{}: every row has the class {}; two are needed", where, quote(classes.begin()->second.name));
   if (!asked_for && !sheet.columns[column].nominal) {
     require_plausible(classes, sheet.cells.rows, where);
     require_distinct_spellings(sheet, column, classes);
   }
   doubt_lone_classes(sheet, column, classes, data.notes);
+  std::vector<double> numbers;
   for (auto& [label, one] : classes) {
+    numbers.push_back(std::get<double>(label));
     one.position = std::ssize(data.class_names);
     data.class_names.push_back(one.name);
   }
-  for (Index i = 0; i < sheet.cells.rows; ++i) data.y.values[i] = static_cast<double>(of_row[i]->position);
+  if (data.y.stored) data.y.stored = stored_classes(data.y.stored, std::move(numbers));
+  for (Index i = 0; i < std::ssize(of_row); ++i) data.y.values[i] = static_cast<double>(of_row[i]->position);
 }
 
 }  // namespace fusefit::io

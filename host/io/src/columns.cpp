@@ -6,6 +6,7 @@
 #include <map>
 
 #include "numbers.hpp"
+#include "stored_rows.hpp"
 
 namespace fusefit::io {
 namespace {
@@ -136,6 +137,13 @@ std::vector<double> values_of(const Matrix& cells, Index column) {
   return values;
 }
 
+std::function<double(Index)> column_reader(const Sheet& sheet, Index column) {
+  if (!sheet.cells.stored) return [values = values_of(sheet.cells, column)](Index i) { return values[i]; };
+  return [table = stored_columns(sheet.cells.stored, sheet.path, {column})](Index i) {
+    return table->row(i)[0];
+  };
+}
+
 void refuse_word(const Sheet& sheet, Index column, const Word& word, std::string_view advice) {
   const std::string place = sheet.place(word.row, column);
   if (means_missing(word.text)) {
@@ -251,6 +259,13 @@ Matrix select_columns(Matrix cells, const Columns& columns) {
     end_sparse_row(selected);
   }
   return selected;
+}
+
+Matrix take_columns(Sheet& sheet, const Columns& columns) {
+  if (!sheet.cells.stored) return select_columns(std::move(sheet.cells), columns);
+  return {.rows = sheet.cells.rows,
+          .columns = std::ssize(columns),
+          .stored = stored_columns(sheet.cells.stored, sheet.path, columns)};
 }
 
 Matrix slice_columns(Matrix cells, Index first, Index count) {

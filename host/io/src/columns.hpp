@@ -1,6 +1,8 @@
 // Choosing columns of a sheet, and holding them to being numbers.
 #pragma once
 
+#include <functional>
+
 #include "sheet.hpp"
 
 namespace fusefit::io {
@@ -27,6 +29,9 @@ std::vector<std::string> names_of(const Sheet& sheet, const Columns& columns);
 /// One column's values, from a dense or a sparse matrix.
 std::vector<double> values_of(const Matrix& cells, Index column);
 
+/// The same by row, which does not load a stored column.
+std::function<double(Index)> column_reader(const Sheet& sheet, Index column);
+
 /// Refuses a cell that is no number, naming its place and the likely cause.
 [[noreturn]] void refuse_word(const Sheet& sheet, Index column, const Word& word, std::string_view advice);
 
@@ -41,6 +46,8 @@ void require_one_decimal_mark(const Sheet& sheet, const Columns& columns);
 
 /// The given columns, in that order; dense cells are moved in place.
 Matrix select_columns(Matrix cells, const Columns& columns);
+/// The same of a sheet, which may be stored, and loses its cells.
+Matrix take_columns(Sheet& sheet, const Columns& columns);
 
 /// A sparse matrix's columns from `first` on, as a matrix `count` wide. Entries outside are dropped.
 Matrix slice_columns(Matrix cells, Index first, Index count);

@@ -10,7 +10,6 @@
 #include "fusefit/io/output.hpp"
 #include "in_order.hpp"
 #include "jobs.hpp"
-#include "mapped_file.hpp"
 #include "memory.hpp"
 #include "numbers.hpp"
 #include "rows.hpp"
@@ -94,7 +93,8 @@ void read_type(const std::string& path, std::string_view value, Array& array) {
   array.item_bytes = array.type[1] == 'U' ? 4 * size : size;
 }
 
-Array read_header(const std::string& path, std::string_view bytes) {
+/// `unseen` more bytes follow in the file.
+Array read_header(const std::string& path, std::string_view bytes, Index unseen = 0) {
   constexpr std::size_t length_at = npy_magic.size() + 2;
   if (bytes.size() < length_at + 4) refuse("{}: the .npy file is cut short in its header", path);
   const int version = static_cast<unsigned char>(bytes[npy_magic.size()]);
@@ -110,7 +110,7 @@ Array read_header(const std::string& path, std::string_view bytes) {
               .data = bytes.substr(length)};
   read_type(path, value_of(path, header, "descr"), array);
   read_shape(path, value_of(path, header, "shape"), array);
-  const Index row_bytes = array.columns * array.item_bytes, size = std::ssize(array.data);
+  const Index row_bytes = array.columns * array.item_bytes, size = std::ssize(array.data) + unseen;
   if (size / row_bytes != array.rows || size % row_bytes != 0) {
     refuse("{}: the header promises {} x {} elements of {} bytes, but {} bytes follow; the file is {}", path,
            array.rows, array.columns, array.item_bytes, size,
@@ -210,23 +210,36 @@ void read_strings(const Array& array, Index first, Rows& band) {
   }
 }
 
-auto reader_of(const std::string& path, std::string_view type) {
-  using Reader = void (*)(const Array&, Index, Rows&);
+template <class T>
+void convert_numbers(const char* items, Index step, bool big_endian, std::span<double> values) {
+  for (Index k = 0; k < std::ssize(values); ++k)
+    values[k] = static_cast<double>(load<T>(items + k * step, big_endian));
+}
+
+struct Reader {
+  void (*read)(const Array&, Index, Rows&);
+  decltype(NpyLayout::convert) convert;
+};
+
+template <class T>
+constexpr Reader of_numbers{read_numbers<T>, convert_numbers<T>};
+
+Reader reader_of(const std::string& path, std::string_view type) {
   constexpr std::pair<std::string_view, Reader> readers[] = {
-      {"f8", read_numbers<double>},
-      {"f4", read_numbers<float>},
-      {"f2", read_numbers<Half>},
-      {"i8", read_numbers<std::int64_t>},
-      {"i4", read_numbers<std::int32_t>},
-      {"i2", read_numbers<std::int16_t>},
-      {"i1", read_numbers<std::int8_t>},
-      {"u8", read_numbers<std::uint64_t>},
-      {"u4", read_numbers<std::uint32_t>},
-      {"u2", read_numbers<std::uint16_t>},
-      {"u1", read_numbers<std::uint8_t>},
-      {"b1", read_numbers<std::uint8_t>},
-      {sizeof(long double) == 16 ? "f16" : "", read_numbers<long double>}};
-  if (type[1] == 'U' || type[1] == 'S') return Reader{read_strings};
+      {"f8", of_numbers<double>},
+      {"f4", of_numbers<float>},
+      {"f2", of_numbers<Half>},
+      {"i8", of_numbers<std::int64_t>},
+      {"i4", of_numbers<std::int32_t>},
+      {"i2", of_numbers<std::int16_t>},
+      {"i1", of_numbers<std::int8_t>},
+      {"u8", of_numbers<std::uint64_t>},
+      {"u4", of_numbers<std::uint32_t>},
+      {"u2", of_numbers<std::uint16_t>},
+      {"u1", of_numbers<std::uint8_t>},
+      {"b1", of_numbers<std::uint8_t>},
+      {sizeof(long double) == 16 ? "f16" : "", of_numbers<long double>}};
+  if (type[1] == 'U' || type[1] == 'S') return {read_strings, nullptr};
   for (const auto& [name, reader] : readers) {
     if (type.substr(1) == name) return reader;
   }
@@ -239,7 +252,7 @@ bool is_npy(std::string_view bytes) { return bytes.starts_with(npy_magic); }
 
 Sheet read_npy(InputFile& file, const Hints& hints) {
   const Array array = read_header(file.name(), file.bytes());
-  const auto read = reader_of(file.name(), array.type);
+  const auto read = reader_of(file.name(), array.type).read;
   Sheet sheet{.path = file.name(), .format = Format::npy, .cells = {array.rows, array.columns}};
   if (array.rows == 0) return sheet;
   if (hints.takes_whole && hints.takes_whole(array.columns)) {
@@ -269,33 +282,28 @@ Sheet read_npy(InputFile& file, const Hints& hints) {
   return sheet;
 }
 
-std::optional<Matrix> map_npy(const std::string& path, std::size_t least_bytes) {
-  const std::shared_ptr<const MappedFile> file = MappedFile::open(path, least_bytes);
-  if (!file || !is_npy(file->bytes())) return {};
-  const Array array = read_header(path, file->bytes());
-  const bool aligned = (array.data.data() - file->bytes().data()) % array.item_bytes == 0;
-  if ((array.type != "<f4" && array.type != "<f8") || !aligned || array.rows == 0 ||
-      std::endian::native != std::endian::little)
-    return {};
-  const auto view = [&]<class T>(T) {
-    return Table(MatrixView<const T>{reinterpret_cast<const T*>(array.data.data()), array.rows, array.columns,
-                                     array.fortran_order ? 1 : array.columns,
-                                     array.fortran_order ? array.rows : 1});
-  };
-  const auto both = std::make_shared<std::pair<Table, std::shared_ptr<const MappedFile>>>(
-      array.item_bytes == 4 ? view(float{}) : view(double{}), file);
-  return Matrix{.rows = array.rows, .columns = array.columns, .mapped = {both, &both->first}};
+std::optional<NpyLayout> layout_of_numbers(const std::string& path, std::string_view head, Index file_bytes) {
+  const Array array = read_header(path, head, file_bytes - std::ssize(head));
+  const auto convert = reader_of(path, array.type).convert;
+  if (convert == nullptr) return {};
+  return NpyLayout{
+      array.rows,          array.columns,        array.item_bytes, array.data.data() - head.data(),
+      array.fortran_order, array.type[0] == '>', convert};
 }
 
-void write_npy(const std::string& path, std::string_view type, Index rows, Index columns,
-               std::string_view elements) {
+std::string npy_header(std::string_view type, Index rows, Index columns) {
   const std::string shape =
       columns == 1 ? fmt::format("({},)", rows) : fmt::format("({}, {})", rows, columns);
   const std::string dictionary =
       fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': {}, }}", type, shape);
   // Version 1.0, and a header so long that the elements start at byte 128.
   constexpr std::array<std::uint8_t, 4> version_and_length = {1, 0, 118, 0};
-  write_file(path, {npy_magic, bytes_of(version_and_length), fmt::format("{:117}\n", dictionary), elements});
+  return fmt::format("{}{}{:117}\n", npy_magic, bytes_of(version_and_length), dictionary);
+}
+
+void write_npy(const std::string& path, std::string_view type, Index rows, Index columns,
+               std::string_view elements) {
+  write_file(path, {npy_header(type, rows, columns), elements});
 }
 
 }  // namespace fusefit::io

@@ -74,8 +74,9 @@ PointFiles read_points(const std::vector<std::string>& paths, const ParseOptions
   Index width = 0, indices = 0;
   files.reserve(paths.size());
   for (const std::string& path : paths) {
+    InputFile file(path);
     Sheet& sheet =
-        files.emplace_back(read_any(path, {options, 1, {}, [&](Index) { return ignore.empty(); }}));
+        files.emplace_back(read_any(file, {options, 1, {}, [&](Index) { return ignore.empty(); }}));
     result.notes.insert(result.notes.end(), sheet.notes.begin(), sheet.notes.end());
     if (sheet.format == Format::libsvm) {
       if (!ignore.empty()) refuse("{}: is a LIBSVM file, which has no columns for --ignore", sheet.path);
@@ -112,7 +113,9 @@ PointFiles read_points(const std::vector<std::string>& paths, const ParseOptions
 }
 
 Dataset read_samples(const std::string& path, const ReadOptions& options) {
-  Dataset data = read_dataset(path, options);
+  ReadOptions whole = options;
+  whole.parse.stored_values.reset();
+  Dataset data = read_dataset(path, whole);
   if (data.task == Task::regression) return data;
   std::vector<double> numbers;
   for (const std::string& name : data.class_names) {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <utility>
 
 #include "bytes.hpp"
 #include "fusefit/io/output.hpp"
@@ -82,8 +83,8 @@ void add_fields(std::string& text, const Values& values, Index rows, Index row) 
   }
 }
 
-void write_csv(const std::string& path, const Model& model, const Rows& rows, const Intervals& intervals,
-               const Locations& locations, int threads) {
+void append_csv(Draft& draft, bool with_header, const Model& model, const Rows& rows,
+                const Intervals& intervals, const Locations& locations, int threads) {
   constexpr std::string_view is_far[] = {"no,", "yes,", "unknown,"};
   std::vector<std::string> labels;
   if (model.task == Task::classification) labels = class_names(model);
@@ -103,24 +104,26 @@ void write_csv(const std::string& path, const Model& model, const Rows& rows, co
       text.back() = '\n';
     }
   };
-  Draft draft(path);
-  draft.append(fmt::format("{}\n", fmt::join(header, ",")));
+  if (with_header) draft.append(fmt::format("{}\n", fmt::join(header, ",")));
   run_in_order<std::string>(threads, (rows.rows + block_rows - 1) / block_rows, format,
                             [&](Index, const std::string& text) { draft.append(text); });
-  draft.commit();
 }
 
-/// Writes each row's label, where `labels` holds one element of `type` for each class.
-void write_labels(const std::string& path, std::string_view type, std::string_view labels, const Rows& rows) {
-  const std::size_t size = labels.size() / rows.columns;
-  std::string elements;
-  elements.reserve(rows.rows * size);
-  for (Index i = 0; i < rows.rows; ++i) elements += labels.substr(likeliest(rows, i) * size, size);
-  write_npy(path, type, rows.rows, 1, elements);
-}
+/// One element of a NumPy type for each class.
+struct Labels {
+  std::string type, elements;
+
+  std::string of(const Rows& rows) const {
+    const std::size_t size = elements.size() / rows.columns;
+    std::string chosen;
+    chosen.reserve(rows.rows * size);
+    for (Index i = 0; i < rows.rows; ++i) chosen.append(elements, likeliest(rows, i) * size, size);
+    return chosen;
+  }
+};
 
 /// The labels take the type that NumPy would give the user's own: integers, reals or strings.
-void write_classes_npy(const std::string& path, const Model& model, const Rows& rows) {
+Labels npy_labels(const Model& model) {
   std::vector<Index> integers;
   std::vector<double> reals;
   std::vector<std::u32string> strings;
@@ -131,11 +134,11 @@ void write_classes_npy(const std::string& path, const Model& model, const Rows& 
     if (const auto real = parse_number(name); real && !is_code(name)) reals.push_back(*real);
     longest = std::max(longest, strings.emplace_back(from_utf8(printable(name))).size());
   }
-  if (integers.size() == strings.size()) return write_labels(path, "<i8", bytes_of(integers), rows);
-  if (reals.size() == strings.size()) return write_labels(path, "<f8", bytes_of(reals), rows);
+  if (integers.size() == strings.size()) return {"<i8", std::string(bytes_of(integers))};
+  if (reals.size() == strings.size()) return {"<f8", std::string(bytes_of(reals))};
   std::u32string padded;
   for (const std::u32string& string : strings) padded.append(string).append(longest - string.size(), 0);
-  write_labels(path, fmt::format("<U{}", longest), bytes_of(padded), rows);
+  return {fmt::format("<U{}", longest), std::string(bytes_of(padded))};
 }
 
 }  // namespace
@@ -146,14 +149,56 @@ PredictionFormat prediction_format(const std::string& path) {
   refuse("{}: predictions are written to a name that ends in .npy or .csv", path);
 }
 
+struct PredictionWriter::State {
+  const Model& model;
+  PredictionFormat format;
+  Draft draft;
+  Index rows_left;
+  int threads;
+  std::optional<Labels> labels = {};
+  bool started = false;
+};
+
+PredictionWriter::PredictionWriter(const std::string& path, const Model& model, Index rows, int threads)
+    : state_(new State{model, prediction_format(path), Draft(path), rows, threads}) {
+  if (model.output_scale.empty()) refuse("model: it has no outputs");
+  if (state_->format == PredictionFormat::csv) return;
+  if (model.task == Task::classification) state_->labels = npy_labels(model);
+  state_->draft.append(state_->labels ? npy_header(state_->labels->type, rows, 1)
+                                      : npy_header("<f8", rows, std::ssize(model.output_scale)));
+}
+
+PredictionWriter::~PredictionWriter() = default;
+
+void PredictionWriter::append(std::span<const double> predictions, const Intervals& intervals,
+                              const Locations& locations) {
+  State& state = *state_;
+  const Index outputs = std::ssize(state.model.output_scale);
+  const Rows rows{predictions.data(), std::ssize(predictions) / outputs, outputs};
+  if (std::ssize(predictions) % outputs != 0)
+    refuse("predictions: {} values are not rows of {}", predictions.size(), outputs);
+  state.rows_left -= rows.rows;
+  if (state.format == PredictionFormat::csv) {
+    append_csv(state.draft, !std::exchange(state.started, true), state.model, rows, intervals, locations,
+               state.threads);
+  } else if (state.labels) {
+    state.draft.append(state.labels->of(rows));
+  } else {
+    state.draft.append(bytes_of(predictions));
+  }
+}
+
+void PredictionWriter::finish() {
+  if (state_->rows_left != 0) refuse("predictions: their rows are not as many as were promised");
+  state_->draft.commit();
+}
+
 void write_predictions(const std::string& path, const Model& model, std::span<const double> predictions,
                        const Intervals& intervals, const Locations& locations, int threads) {
-  const Index outputs = std::ssize(model.output_scale);
-  const Rows rows{predictions.data(), std::ssize(predictions) / outputs, outputs};
-  if (prediction_format(path) == PredictionFormat::csv)
-    return write_csv(path, model, rows, intervals, locations, threads);
-  if (model.task == Task::classification) return write_classes_npy(path, model, rows);
-  write_npy(path, "<f8", rows.rows, outputs, bytes_of(predictions));
+  PredictionWriter writer(
+      path, model, std::ssize(predictions) / std::max<Index>(std::ssize(model.output_scale), 1), threads);
+  writer.append(predictions, intervals, locations);
+  writer.finish();
 }
 
 }  // namespace fusefit::io

@@ -1,7 +1,6 @@
 // Gives each column of a training file its role: feature, target or left out.
 #include <algorithm>
 
-#include "npy.hpp"
 #include "targets.hpp"
 
 namespace fusefit::io {
@@ -29,10 +28,15 @@ void read_libsvm_dataset(Sheet& sheet, const ReadOptions& options, Dataset& data
   data.x = slice_columns(std::move(sheet.cells), base, columns);
 }
 
-bool counts_rows(const Matrix& cells, Index column) {
-  if (!cells.sparse() && cells.dense()(1, column) != cells.dense()(0, column) + 1) return false;
-  const std::vector<double> values = values_of(cells, column);
-  return std::ranges::adjacent_find(values, [](double a, double b) { return b != a + 1; }) == values.end();
+bool counts_rows(const Sheet& sheet, Index column) {
+  const AnyTable cells = sheet.cells.table();
+  if (!sheet.cells.sparse() && cells(1, column) != cells(0, column) + 1) return false;
+  const auto value = column_reader(sheet, column);
+  double last = value(0);
+  for (Index i = 1; i < cells.rows; ++i) {
+    if (value(i) != ++last) return false;
+  }
+  return true;
 }
 
 /// A first or "id" column that counts the rows may be a time step, so it stays; but it leaks a sorted target.
@@ -42,7 +46,7 @@ void note_row_numbers(const Sheet& sheet, const Columns& features, Notes& notes)
   for (const Index j : features) {
     const std::string& name = sheet.columns[j].name;
     const bool by_name = lower(name) == "id" || (j == 0 && sheet.named && name.empty());
-    if (!by_name && (j != features[0] || !counts_rows(sheet.cells, j))) continue;
+    if (!by_name && (j != features[0] || !counts_rows(sheet, j))) continue;
     notes.push_back(
         fmt::format("{}: {} looks like a row number but is used as a feature; --ignore {} leaves it out",
                     sheet.path, sheet.column_name(j), lower(name) == "id" ? name : std::to_string(j + 1)));
@@ -100,19 +104,13 @@ void read_table_dataset(Sheet& sheet, const ReadOptions& options, Dataset& data)
   note_row_numbers(sheet, features, data.notes);
   note_nominal_features(sheet, features, data.notes);
   data.feature_names = names_of(sheet, features);
-  data.x = select_columns(std::move(sheet.cells), features);
+  data.x = take_columns(sheet, features);
 }
 
 }  // namespace
 
 Dataset read_dataset(const std::string& path, const ReadOptions& options) {
   if (!options.labels.empty() && !options.targets.empty()) refuse("--labels and --target exclude each other");
-  const bool all_features = !options.labels.empty() && options.ignore.empty();
-  if (std::optional<Matrix> x = all_features ? map_npy(path, options.mapped_bytes) : std::nullopt) {
-    Dataset data{.x = std::move(*x)};
-    read_label_file(options, {.path = path, .cells = {data.x.rows}}, data);
-    return data;
-  }
   Sheet sheet = read_any(path, {options.parse, options.labels.empty() ? 2 : 1});
   Dataset data{.notes = std::move(sheet.notes)};
   if (sheet.format == Format::libsvm) {

@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "columns.hpp"
-#include "npy.hpp"
 
 namespace fusefit::io {
 namespace {
@@ -95,8 +94,6 @@ Columns by_position(const Sheet& sheet, Index features, const Source& source, No
 Features read_features(const std::string& path, const Model& model, const Source& source,
                        const ParseOptions& options) {
   const Index features = std::ssize(model.preparation.scale);
-  if (std::optional<Matrix> x = map_npy(path, ReadOptions{}.mapped_bytes); x && x->columns == features)
-    return {std::move(*x), {}};
   Sheet sheet = read_any(path, {options, std::min<Index>(features, 2), model.feature_names,
                                 [&](Index columns) { return columns == features; }});
   Notes notes = std::move(sheet.notes);
@@ -107,7 +104,7 @@ Features read_features(const std::string& path, const Model& model, const Source
                               : by_position(sheet, features, source, notes);
   read_flags(sheet, columns, notes);
   require_numbers(sheet, columns, "; features must be numbers");
-  return {select_columns(std::move(sheet.cells), columns), std::move(notes)};
+  return {take_columns(sheet, columns), std::move(notes)};
 }
 
 }  // namespace fusefit::io

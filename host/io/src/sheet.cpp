@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "stored_rows.hpp"
+
 namespace fusefit::io {
 namespace {
 
@@ -57,6 +59,13 @@ Sheet read_any(InputFile& file, const Hints& hints) {
 }
 
 Sheet read_any(const std::string& path, const Hints& hints) {
+  if (auto stored = hints.stored_values ? open_stored_npy(path, *hints.stored_values) : nullptr) {
+    const Index rows = stored->rows(), columns = stored->columns();
+    return {path,
+            Format::npy,
+            {.rows = rows, .columns = columns, .stored = std::move(stored)},
+            std::vector<Column>(columns)};
+  }
   InputFile file(path);
   return read_any(file, hints);
 }

@@ -4,15 +4,15 @@
 #include <set>
 
 #include "classes.hpp"
+#include "stored_rows.hpp"
 
 namespace fusefit::io {
 namespace {
 
-bool has_two_values(const std::vector<double>& values) {
+bool has_two_values(const Sheet& sheet, Index j) {
+  const auto value = column_reader(sheet, j);
   std::set<double> distinct;
-  for (const double value : values) {
-    if (distinct.insert(value).second && distinct.size() > 2) break;
-  }
+  for (Index i = 0; i < sheet.cells.rows && distinct.size() <= 2; ++i) distinct.insert(value(i));
   return distinct.size() == 2;
 }
 
@@ -29,7 +29,7 @@ Task choose_task(const Sheet& sheet, Index j) {
   const Column& column = sheet.columns[j];
   if (column.nominal || std::ssize(column.words) == sheet.cells.rows) return Task::classification;
   if (column.words.empty()) {
-    return has_two_values(values_of(sheet.cells, j)) ? Task::classification : Task::regression;
+    return has_two_values(sheet, j) ? Task::classification : Task::regression;
   }
   // Words among numbers may be slips or classes; only the user can tell.
   const bool may_be_header = sheet.may_have_header && column.words[0].row == 0;
@@ -104,7 +104,8 @@ void read_targets(const Sheet& sheet, const Columns& columns, std::optional<Task
   for (const Index j : columns) require_no_gaps(sheet, j);
   data.task = task ? *task : outputs == 1 ? choose_task(sheet, columns[0]) : Task::regression;
   data.target_names = names_of(sheet, columns);
-  data.y = {rows, outputs, std::vector<double>(rows * outputs)};
+  data.y = {rows, outputs, std::vector<double>(sheet.cells.stored ? 0 : rows * outputs)};
+  if (sheet.cells.stored) data.y.stored = stored_columns(sheet.cells.stored, sheet.path, columns);
   if (data.task == Task::classification) {
     if (outputs > 1) refuse("{}: classification takes one column of labels, not {}", sheet.path, outputs);
     require_one_decimal_mark(sheet, columns);
@@ -113,15 +114,17 @@ void read_targets(const Sheet& sheet, const Columns& columns, std::optional<Task
   }
   require_numbers(sheet, columns,
                   outputs > 1 ? "; several targets must all be numbers" : "; regression needs numbers");
-  for (Index k = 0; k < outputs; ++k) {
+  for (Index k = 0; k < outputs && !data.y.stored; ++k) {
     const std::vector<double> values = values_of(sheet.cells, columns[k]);
     for (Index i = 0; i < rows; ++i) data.y.values[i * outputs + k] = values[i];
   }
 }
 
 void read_label_file(const ReadOptions& options, const Sheet& features, Dataset& data) {
-  Sheet sheet = read_any(options.labels,
-                         {{.decimal_mark = options.parse.decimal_mark, .threads = options.parse.threads}});
+  Sheet sheet =
+      read_any(options.labels, {{.decimal_mark = options.parse.decimal_mark,
+                                 .threads = options.parse.threads,
+                                 .stored_values = features.cells.stored ? 0 : options.parse.stored_values}});
   if (sheet.format == Format::libsvm) refuse("{}: holds index:value pairs, not labels", sheet.path);
   if (sheet.may_be_one_column) {
     refuse(

@@ -41,7 +41,7 @@ ReportRows part_rows(Index rows, std::span<const Index> held_out) {
 }
 
 /// In the units of the model's predictions.
-Dense target_rows(const Model& model, MatrixView<const double> y, std::span<const Index> rows) {
+Dense target_rows(const Model& model, const AnyTable& y, std::span<const Index> rows) {
   Dense targets{std::ssize(rows), std::ssize(model.output_scale)};
   for (Index i = 0; i < targets.rows; ++i) {
     for (Index j = 0; j < targets.columns; ++j) {
@@ -57,7 +57,7 @@ struct Errors {
   Dense predictions, sizes;
   std::vector<double> worst;  ///< of each row
 
-  Errors(Context& context, const Model& model, const Table& x, MatrixView<const double> y,
+  Errors(Context& context, const Model& model, const AnyTable& x, const AnyTable& y,
          std::span<const Index> rows)
       : predictions{std::ssize(rows), std::ssize(model.output_scale), predict_rows(context, model, x, rows)},
         sizes(target_rows(model, y, rows)) {
@@ -101,7 +101,7 @@ void describe_truth(Context& context, const Model& model, const RowSet& x, const
   }
 }
 
-Calibration calibrate(const Model& model, const Errors& errors, MatrixView<const double> y,
+Calibration calibrate(const Model& model, const Errors& errors, const AnyTable& y,
                       std::span<const Index> rows) {
   Calibration calibration{errors.sizes.rows};
   if (model.task == Task::regression) calibration.scores = transposed(errors.sizes).values;
@@ -155,7 +155,7 @@ void check_report_options(const ReportOptions& options) {
   check_coverage(options.coverage);
 }
 
-DeviationReport report_on(Context& context, const Model& model, const Table& x, MatrixView<const double> y,
+DeviationReport report_on(Context& context, const Model& model, const AnyTable& x, const AnyTable& y,
                           ReportRows parts, const ReportOptions& options) {
   const kernels::TraceRange range("fusefit::deviation_report");
   std::vector<Index> chosen = Random(0, Random::Use::bounds).permutation(std::ssize(parts.held_out));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "fusefit/model.hpp"
+#include "fusefit/stored_table.hpp"
 #include "row_set.hpp"
 
 namespace fusefit::bounds {
@@ -15,7 +16,7 @@ struct ReportRows {
 };
 
 /// deviation_report() for arguments that have been checked.
-DeviationReport report_on(Context& context, const Model& model, const Table& x, MatrixView<const double> y,
+DeviationReport report_on(Context& context, const Model& model, const AnyTable& x, const AnyTable& y,
                           ReportRows parts, const ReportOptions& options);
 
 /// The report of a model, which must have one that fits it.

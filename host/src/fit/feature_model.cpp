@@ -1,6 +1,7 @@
 #include "fit/feature_model.hpp"
 
 #include "fit/preparation.hpp"
+#include "fit/training.hpp"
 #include "require.hpp"
 #include "ridge/routes.hpp"
 
@@ -33,8 +34,8 @@ Features make_features(const TrainingRows& rows, std::span<const Index> sample, 
   if (!gaussian && !choice.sampled) {
     // Sparse rows are prepared to a length of 1, and not to a variance of 1 a column.
     if (rows.preparation.kind != Preparation::Kind::standardise)
-      wanted.scale *= std::sqrt(static_cast<double>(column_count(rows.x)));
-    return random_features(column_count(rows.x), wanted);
+      wanted.scale *= std::sqrt(static_cast<double>(rows.x.columns));
+    return random_features(rows.x.columns, wanted);
   }
   if (gaussian) {
     wanted.count = std::min(wanted.count, std::ssize(sample));
@@ -47,10 +48,11 @@ Features make_features(const TrainingRows& rows, std::span<const Index> sample, 
 }
 
 std::vector<double> outputs_of(Context& context, const Features& features, const Readout& readout,
-                               const Preparation& preparation, const Table& x, std::span<const Index> rows) {
-  const Index run = Points(x).sparse && preparation.kind != Preparation::Kind::standardise
+                               const Preparation& preparation, const AnyTable& x,
+                               std::span<const Index> rows) {
+  const Index run = Points(x.view).sparse && preparation.kind != Preparation::Kind::standardise
                         ? Index{1} << 16
-                        : std::max<Index>(1024, values_a_run / column_count(x));
+                        : std::max<Index>(1024, values_a_run / x.columns);
   std::vector<double> outputs(rows.size() * readout.outputs);
   for (Index first = 0; first < std::ssize(rows); first += run) {
     const Index count = std::min(run, std::ssize(rows) - first);
@@ -94,7 +96,7 @@ void check_feature_options(const Backend& backend, const FitOptions& options) {
           choice.count.value_or(1));
   require(choice.degree >= 1 && choice.degree <= 64, "degree: ", choice.degree, " is not within 1 to 64");
   kind_of(options);
-  ridge::check_room(backend, choice.count.value_or(usual_feature_count));
+  ridge::check_room(backend, choice.count.value_or(usual_feature_count), choice.route);
 }
 
 FeatureFit fit_features(Context& context, const TrainingRows& rows, std::span<const Index> sample,
@@ -106,6 +108,7 @@ FeatureFit fit_features(Context& context, const TrainingRows& rows, std::span<co
   round_to_f32(features.biases);
   std::pair<RowSetOf<double>, Targets> part;
   const auto read = [&](Index first, Index count) {
+    announce(options, "solving for the read-out");  // a long solve can be cancelled here
     part = {};
     part = rows.read<double>(first, count);
     return Samples{part.first.view(), {part.second.values.data(), count, rows.units.outputs}};

@@ -1,5 +1,6 @@
 #include "fusefit/fit.hpp"
 
+#include "any_table.hpp"
 #include "bounds/report.hpp"
 #include "fit/feature_model.hpp"
 #include "fit/memory.hpp"
@@ -15,7 +16,6 @@
 #include "nntt/nntt.hpp"
 #include "nntt/selection.hpp"
 #include "trace.hpp"
-#include "views.hpp"
 
 namespace fusefit {
 namespace {
@@ -45,8 +45,8 @@ std::vector<Index> set_aside(std::vector<Index>& train, const FitOptions& option
 /// What every kind of model is fitted to and scored on.
 struct Job {
   Context& context;
-  const Table& x;
-  MatrixView<const double> y;
+  const AnyTable& x;
+  const AnyTable& y;
   FitOptions options;
   Split split;
   std::vector<Index> validation_rows;
@@ -88,7 +88,7 @@ struct Job {
 /// Chooses the preparation, and from it the width if that is left open.
 Selection select(Job& job) {
   FitOptions& options = job.options;
-  const Index columns = column_count(job.x);
+  const Index columns = job.x.columns;
   const bool solved = has_features(options.model);
   // A network that cannot be made is refused before any work is spent.
   if (!solved && !options.auto_width) start_of_run(columns, job.targets.outputs, options, 0);
@@ -157,9 +157,12 @@ void fit_feature_model(const Job& job, const Selection& selection, Fit& fit) {
 
 /// All models but mlp read every training row only in ridge solves, which stream. For their choices, and for
 /// the points that NN-Tt draws, a sample serves.
-Split split_for(const Table& x, MatrixView<const double> y, Index classes, const FitOptions& options) {
-  const ListLimits limits =
-      options.model == ModelKind::mlp ? ListLimits{} : ListLimits{Index{1} << 16, Index{1} << 18};
+Split split_for(const AnyTable& x, const AnyTable& y, Index classes, const FitOptions& options) {
+  // The samples are held as dense rows, so those of a wide table that is not in memory are shorter.
+  const Index most = x.stored != nullptr ? std::max<Index>((Index{1} << 25) / x.columns, 8192) : x.rows;
+  const ListLimits limits = options.model == ModelKind::mlp
+                                ? ListLimits{}
+                                : ListLimits{std::min(Index{1} << 16, most), std::min(Index{1} << 18, most)};
   Split split = split_rows(y, classes, options.holdout, options.split_seed.value_or(options.seed), limits);
   add_witnesses(split, x);
   if (classes == 0) add_witnesses(split, y);
@@ -181,6 +184,10 @@ void summarise_runs(FitReport& report) {
 }  // namespace
 
 Fit fit(Context& context, const Table& x, MatrixView<const double> y, const FitOptions& options) {
+  return fit(context, AnyTable(x), AnyTable(y), options);
+}
+
+Fit fit(Context& context, const AnyTable& x, const AnyTable& y, const FitOptions& options) {
   const kernels::TraceRange range("fusefit::fit");
   check_feature_options(context.backend(), options);
   check_options(options);
@@ -192,7 +199,7 @@ Fit fit(Context& context, const Table& x, MatrixView<const double> y, const FitO
   split.all_train.remove(validation_rows);
   const auto size_with = [&, train = std::ssize(split.train),
                           test = std::ssize(split.test)](const std::optional<Preparation>& preparation) {
-    return FitSize{train, test, column_count(x), classes > 0 ? classes : y.columns,
+    return FitSize{train, test, x.columns, classes > 0 ? classes : y.columns,
                    preparation && preparation->kind == Preparation::Kind::standardise};
   };
   check_fit_memory(context, size_with(options.preparation), options);

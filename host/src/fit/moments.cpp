@@ -2,18 +2,19 @@
 
 #include <algorithm>
 
-#include "views.hpp"
+#include "any_table.hpp"
 
 namespace fusefit {
 
 // Values are divided by their column's largest, so that no square overflows or vanishes, and so that a
 // constant column is all ones and has no spread from rounding.
-std::vector<ColumnMoments> column_moments(const Table& table, std::span<const Index> rows,
+std::vector<ColumnMoments> column_moments(const AnyTable& table, std::span<const Index> rows,
                                           std::span<const double> knees) {
-  std::vector<ColumnMoments> columns(column_count(table));
+  std::vector<ColumnMoments> columns(table.columns);
   const auto count = static_cast<double>(rows.size());
+  const std::vector<Index> ordered = reading_order(table, rows);
   const auto pass = [&](auto use) {
-    for (const Index row : rows) {
+    for (const Index row : ordered) {
       for_each_non_zero(table, row, [&](Index column, double value) {
         use(columns[column], knees.empty() ? value : bent(value, knees[column]));
       });
@@ -41,10 +42,10 @@ std::vector<ColumnMoments> column_moments(const Table& table, std::span<const In
   return columns;
 }
 
-std::vector<double> typical_sizes(const Table& table, std::span<const Index> rows,
+std::vector<double> typical_sizes(const AnyTable& table, std::span<const Index> rows,
                                   std::span<const ColumnMoments> columns) {
   std::vector<double> sizes(columns.size());
-  for (const Index row : rows) {
+  for (const Index row : reading_order(table, rows)) {
     for_each_non_zero(table, row, [&](Index column, double value) {
       sizes[column] += std::log(std::abs(value)) / static_cast<double>(columns[column].non_zeros);
     });
@@ -53,11 +54,11 @@ std::vector<double> typical_sizes(const Table& table, std::span<const Index> row
   return sizes;
 }
 
-double hoyer_sparsity(const Table& table) {
-  if (column_count(table) < 2) return 0;
-  const double root = std::sqrt(static_cast<double>(column_count(table)));
+double hoyer_sparsity(const AnyTable& table) {
+  if (table.columns < 2) return 0;
+  const double root = std::sqrt(static_cast<double>(table.columns));
   double total = 0;
-  for (Index row = 0; row < row_count(table); ++row) {
+  for (Index row = 0; row < table.rows; ++row) {
     double largest = 0, sum = 0, squares = 0;
     for_each_non_zero(table, row, [&](Index, double value) { largest = std::max(largest, std::abs(value)); });
     for_each_non_zero(table, row, [&](Index, double value) {
@@ -67,7 +68,7 @@ double hoyer_sparsity(const Table& table) {
     });
     total += largest == 0 ? 1 : (root - sum / std::sqrt(squares)) / (root - 1);
   }
-  return total / static_cast<double>(row_count(table));
+  return total / static_cast<double>(table.rows);
 }
 
 }  // namespace fusefit

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "fusefit/view.hpp"
+#include "fusefit/stored_table.hpp"
 
 namespace fusefit {
 
@@ -23,15 +23,15 @@ struct ColumnMoments {
 
 /// Each column's moments over the chosen rows, bent by its knee if any are given. A dense table and its
 /// sparse form give the same bits.
-std::vector<ColumnMoments> column_moments(const Table& table, std::span<const Index> rows,
+std::vector<ColumnMoments> column_moments(const AnyTable& table, std::span<const Index> rows,
                                           std::span<const double> knees = {});
 
 /// Each column's geometric mean of its non-zero magnitudes over the chosen rows; 1 if it has none.
-std::vector<double> typical_sizes(const Table& table, std::span<const Index> rows,
+std::vector<double> typical_sizes(const AnyTable& table, std::span<const Index> rows,
                                   std::span<const ColumnMoments> columns);
 
 /// The mean of (sqrt d - |x|_1 / |x|_2) / (sqrt d - 1) over rows. A row of zeros counts as 1, one column as
 /// 0.
-double hoyer_sparsity(const Table& table);
+double hoyer_sparsity(const AnyTable& table);
 
 }  // namespace fusefit

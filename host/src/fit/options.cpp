@@ -1,8 +1,8 @@
 #include "fit/options.hpp"
 
+#include "any_table.hpp"
 #include "bounds/report.hpp"
 #include "fit/feature_model.hpp"
-#include "views.hpp"
 
 namespace fusefit {
 namespace {
@@ -51,12 +51,13 @@ void check_options(const FitOptions& options) {
   if (options.report) bounds::check_report_options(*options.report);
 }
 
-void check_data(const Table& x, MatrixView<const double> y, const FitOptions& options) {
-  require(column_count(x) >= 1, "x: it has no columns");
+void check_data(const AnyTable& x, const AnyTable& y, const FitOptions& options) {
+  require(x.columns >= 1, "x: it has no columns");
+  require(!Points(y.view).sparse, "y: it must be dense");
   require(y.columns >= 1, "y: it has no columns");
-  require(row_count(x) == y.rows, "x has ", row_count(x), " rows, and y has ", y.rows);
+  require(x.rows == y.rows, "x has ", x.rows, " rows, and y has ", y.rows);
   require(y.rows >= 2, "x: a fit needs 2 rows or more, not ", y.rows);
-  if (options.preparation) check_preparation(*options.preparation, column_count(x));
+  if (options.preparation) check_preparation(*options.preparation, x.columns);
   check_finite("x", x);
   check_finite("y", y);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "fusefit/fit.hpp"
+#include "fusefit/stored_table.hpp"
 
 namespace fusefit {
 
@@ -8,6 +9,6 @@ namespace fusefit {
 void check_options(const FitOptions& options);
 
 /// Refuses data that the options cannot fit.
-void check_data(const Table& x, MatrixView<const double> y, const FitOptions& options);
+void check_data(const AnyTable& x, const AnyTable& y, const FitOptions& options);
 
 }  // namespace fusefit

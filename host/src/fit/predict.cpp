@@ -26,7 +26,7 @@ Precision prediction_precision(const Context& context, const Model& model) {
   return context.precision() == Precision::automatic ? Precision::f32 : context.precision();
 }
 
-std::vector<double> predict_rows(Context& context, const Model& model, const Table& x,
+std::vector<double> predict_rows(Context& context, const Model& model, const AnyTable& x,
                                  std::span<const Index> rows) {
   const bool wide = prediction_precision(context, model) == Precision::f64;
   ResidentModel resident(context, model, wide ? Precision::f64 : Precision::f32);

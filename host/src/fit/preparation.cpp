@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "any_table.hpp"
 #include "fit/moments.hpp"
-#include "views.hpp"
 
 namespace fusefit {
 namespace {
@@ -41,7 +41,8 @@ Preparation normalised(Preparation preparation, const Moments& columns) {
 
 /// Knees that put columns with a long upper tail, such as ages and prices, on a log scale. A column whose
 /// non-zeros are all alike has no tail.
-std::vector<double> knees_for_tails(const Table& table, std::span<const Index> rows, const Moments& columns) {
+std::vector<double> knees_for_tails(const AnyTable& table, std::span<const Index> rows,
+                                    const Moments& columns) {
   std::vector<double> knees = typical_sizes(table, rows, columns);
   for (std::size_t j = 0; j < knees.size(); ++j) {
     const bool has_tail = columns[j].skewness > 1 && columns[j].largest > 2 * knees[j];
@@ -77,6 +78,10 @@ void read_row(const CsrView<T>& view, Index row, std::span<double> raw) {
   for_each_non_zero(view, row, [&](Index column, double value) { raw[column] = value; });
 }
 
+void read_row(const AnyTable& table, Index row, std::span<double> raw) {
+  std::copy_n(table.stored->row(row).begin(), table.columns, raw.begin());
+}
+
 /// Its loops have no branches, so that they are vectorised. A value that is not finite stays so, and is
 /// refused.
 template <class T, class View>
@@ -110,7 +115,7 @@ void prepare_dense(const Preparation& preparation, const View& view, std::span<c
 }
 
 template <class T>
-void append_sparse(const Preparation& preparation, const Table& table, Index row, std::vector<double>& raw,
+void append_sparse(const Preparation& preparation, const AnyTable& table, Index row, std::vector<double>& raw,
                    RowSetOf<T>& prepared) {
   raw.clear();
   double squares = 0;
@@ -128,7 +133,7 @@ void append_sparse(const Preparation& preparation, const Table& table, Index row
 
 }  // namespace
 
-std::vector<Preparation> candidate_preparations(const Table& table, std::span<const Index> rows) {
+std::vector<Preparation> candidate_preparations(const AnyTable& table, std::span<const Index> rows) {
   constexpr std::size_t max_densified_columns = 256;
   const Moments columns = column_moments(table, rows);
   const auto count = static_cast<double>(rows.size());
@@ -165,28 +170,38 @@ std::vector<Preparation> candidate_preparations(const Table& table, std::span<co
 }
 
 template <class T>
-void prepare_into(const Preparation& preparation, const Table& table, std::span<const Index> rows,
+void prepare_into(const Preparation& preparation, const AnyTable& table, std::span<const Index> rows,
                   std::vector<double>& work, RowSetOf<T>& prepared) {
   prepared.clear();
-  prepared.columns = column_count(table);
+  prepared.columns = table.columns;
   prepared.sparse = preparation.kind != Kind::standardise;
+  if (!prepared.sparse) prepared.values.reserve(rows.size() * prepared.columns);
+  if (table.stored != nullptr && !std::ranges::is_sorted(rows)) {
+    const std::vector<Index> ordered = reading_order(table, rows);
+    const RowSetOf<T> in_order = prepare<T>(preparation, table, ordered);
+    for (const Index row : rows)
+      prepared.append(in_order, std::ranges::lower_bound(ordered, row) - ordered.begin());
+    return;
+  }
+  if (!prepared.sparse && table.stored != nullptr)
+    return prepare_dense(preparation, table, rows, work, prepared);
   if (!prepared.sparse)
     return std::visit([&](const auto& view) { prepare_dense(preparation, view, rows, work, prepared); },
-                      table);
+                      table.view);
   for (const Index row : rows) {
     append_sparse(preparation, table, row, work, prepared);
     prepared.end_row();
   }
 }
 
-template void prepare_into(const Preparation&, const Table&, std::span<const Index>, std::vector<double>&,
+template void prepare_into(const Preparation&, const AnyTable&, std::span<const Index>, std::vector<double>&,
                            RowSetOf<float>&);
-template void prepare_into(const Preparation&, const Table&, std::span<const Index>, std::vector<double>&,
+template void prepare_into(const Preparation&, const AnyTable&, std::span<const Index>, std::vector<double>&,
                            RowSetOf<double>&);
 
 // The step from u to the unit row u / |u| has the derivative (I - u u^T / |u|^2) / |u|.
-void to_raw_slopes(const Preparation& preparation, const Table& table, Index row, std::vector<double>& work,
-                   MatrixView<double> slopes) {
+void to_raw_slopes(const Preparation& preparation, const AnyTable& table, Index row,
+                   std::vector<double>& work, MatrixView<double> slopes) {
   const Index columns = slopes.columns;
   work.assign(2 * columns, 0);
   const std::span<double> raw(work.data(), columns), u(work.data() + columns, columns);

@@ -47,7 +47,7 @@ Index ResidentModel::rows_a_call(bool with_jacobians) const {
   return std::clamp<Index>(values_a_call / std::max(inputs(), outputs()), 256, 8192);
 }
 
-void ResidentModel::evaluate(const Table& x, std::span<const Index> rows, std::span<double> values,
+void ResidentModel::evaluate(const AnyTable& x, std::span<const Index> rows, std::span<double> values,
                              std::span<double> jacobians) {
   const Index count = std::ssize(rows), size = outputs() * inputs();
   const Table prepared = std::visit(

@@ -2,6 +2,7 @@
 
 #include "fit/feature_readout.hpp"
 #include "fusefit/model.hpp"
+#include "fusefit/stored_table.hpp"
 
 namespace fusefit {
 
@@ -20,7 +21,7 @@ class ResidentModel {
 
   /// What Predictor gives, at one or more chosen rows of a table that has been checked. `jacobians` may be
   /// empty.
-  void evaluate(const Table& x, std::span<const Index> rows, std::span<double> values,
+  void evaluate(const AnyTable& x, std::span<const Index> rows, std::span<double> values,
                 std::span<double> jacobians = {});
 
  private:

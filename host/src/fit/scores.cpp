@@ -4,9 +4,9 @@
 #include <limits>
 #include <numeric>
 
+#include "any_table.hpp"
 #include "fit/moments.hpp"
 #include "trace.hpp"
-#include "views.hpp"
 
 namespace fusefit {
 namespace {
@@ -26,8 +26,7 @@ class Mean {
   double sum_ = 0, count_ = 0;
 };
 
-Scores regression_scores(MatrixView<const double> predicted, MatrixView<const double> y,
-                         std::span<const Index> rows) {
+Scores regression_scores(MatrixView<const double> predicted, const AnyTable& y, std::span<const Index> rows) {
   const std::vector<ColumnMoments> columns = column_moments(y, rows);
   Mean mse, r2;
   for (Index j = 0; j < y.columns; ++j) {
@@ -53,7 +52,7 @@ double area_under_curve(const std::vector<double>& members, const std::vector<do
   return wins / (static_cast<double>(members.size()) * static_cast<double>(others.size()));
 }
 
-Scores classification_scores(MatrixView<const double> predicted, MatrixView<const double> y,
+Scores classification_scores(MatrixView<const double> predicted, const AnyTable& y,
                              std::span<const Index> rows) {
   const auto label = [&](Index i) { return static_cast<Index>(y(rows[i], 0)); };
   Mean accuracy, auc;
@@ -73,8 +72,7 @@ Scores classification_scores(MatrixView<const double> predicted, MatrixView<cons
 
 }  // namespace
 
-Scores score(Task task, std::span<const double> predictions, MatrixView<const double> y,
-             std::span<const Index> rows) {
+Scores score(Task task, std::span<const double> predictions, const AnyTable& y, std::span<const Index> rows) {
   const MatrixView<const double> predicted{predictions.data(), std::ssize(rows),
                                            std::ssize(predictions) / std::ssize(rows)};
   return (task == Task::regression ? regression_scores : classification_scores)(predicted, y, rows);

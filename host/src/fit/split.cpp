@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "any_table.hpp"
 #include "fit/moments.hpp"
 #include "random.hpp"
-#include "views.hpp"
 
 namespace fusefit {
 namespace {
@@ -13,7 +13,7 @@ namespace {
 constexpr Index most_shuffled = Index{1} << 20;
 constexpr Index rows_a_run = Index{1} << 16;
 
-Index group_of(MatrixView<const double> y, Index classes, Index row) {
+Index group_of(const AnyTable& y, Index classes, Index row) {
   return classes > 0 ? static_cast<Index>(y(row, 0)) : 0;
 }
 
@@ -75,7 +75,7 @@ std::vector<Index> RowSubset::rows(Index first, Index count) const {
   return listed;
 }
 
-Split split_rows(MatrixView<const double> y, Index classes, double holdout, std::uint64_t seed,
+Split split_rows(const AnyTable& y, Index classes, double holdout, std::uint64_t seed,
                  const ListLimits& limits) {
   Random random(seed, Random::Use::split);
   std::vector<Index> left(std::max<Index>(classes, 1));
@@ -105,7 +105,7 @@ Split split_rows(MatrixView<const double> y, Index classes, double holdout, std:
   return split;
 }
 
-void add_witnesses(Split& split, const Table& table) {
+void add_witnesses(Split& split, const AnyTable& table) {
   const RowSubset& all = split.all_train;
   if (std::ssize(split.train) == all.size()) return;
   const std::vector<ColumnMoments> columns = column_moments(table, split.train);

@@ -4,7 +4,7 @@
 #include <limits>
 #include <vector>
 
-#include "fusefit/view.hpp"
+#include "fusefit/stored_table.hpp"
 
 namespace fusefit {
 
@@ -41,10 +41,10 @@ struct ListLimits {
 
 /// Keeps back a share of y's rows; with `classes` > 0, that share of each class, but never a whole class. The
 /// subsets do not depend on the limits.
-Split split_rows(MatrixView<const double> y, Index classes, double holdout, std::uint64_t seed,
+Split split_rows(const AnyTable& y, Index classes, double holdout, std::uint64_t seed,
                  const ListLimits& limits = {});
 
 /// Where a column is constant on a sample of the training rows but not on all, adds a row that shows as much.
-void add_witnesses(Split& split, const Table& table);
+void add_witnesses(Split& split, const AnyTable& table);
 
 }  // namespace fusefit

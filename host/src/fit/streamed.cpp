@@ -17,7 +17,7 @@ class RegressionSums {
     for (double& unit : units_) unit = unit > 0 ? unit : 1;
   }
 
-  void add(const double* predicted, MatrixView<const double> y, Index row) {
+  void add(const double* predicted, const AnyTable& y, Index row) {
     for (Index j = 0; j < y.columns; ++j) {
       Sums& sums = sums_[j];
       if (!sums.origin) sums.origin = y(row, j);
@@ -59,7 +59,7 @@ class ClassCounts {
         bins_(std::min<Index>(1 << 16, (1 << 21) / classes_)),
         counts_(classes_ * bins_) {}
 
-  void add(const double* predicted, MatrixView<const double> y, Index row) {
+  void add(const double* predicted, const AnyTable& y, Index row) {
     constexpr double reach = 40;
     const auto label = static_cast<Index>(y(row, 0));
     correct_ += std::max_element(predicted, predicted + classes_) - predicted == label ? 1 : 0;
@@ -100,10 +100,9 @@ class ClassCounts {
 }  // namespace
 
 Index TrainingRows::row_bytes() const {
-  const Points points(x);
+  const Points points(x.view);
   const bool stays_sparse = points.sparse && preparation.kind != Preparation::Kind::standardise;
-  const Index entries =
-      stays_sparse ? 2 * (points.offsets[row_count(x)] - points.offsets[0]) / row_count(x) : column_count(x);
+  const Index entries = stays_sparse ? 2 * (points.offsets[x.rows] - points.offsets[0]) / x.rows : x.columns;
   return 8 * (entries + units.outputs + 2);
 }
 
@@ -116,7 +115,7 @@ std::pair<RowSetOf<T>, Targets> TrainingRows::read(Index first, Index count) con
 template std::pair<RowSetOf<float>, Targets> TrainingRows::read(Index, Index) const;
 template std::pair<RowSetOf<double>, Targets> TrainingRows::read(Index, Index) const;
 
-Scores streamed_scores(Context& context, const Model& model, const Table& x, MatrixView<const double> y,
+Scores streamed_scores(Context& context, const Model& model, const AnyTable& x, const AnyTable& y,
                        const RowSubset& subset) {
   const Index outputs = std::ssize(model.output_scale),
               run = std::max<Index>(8192, (Index{1} << 18) / outputs);

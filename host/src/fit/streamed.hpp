@@ -6,14 +6,15 @@
 #include "fit/split.hpp"
 #include "fit/targets.hpp"
 #include "fusefit/fit.hpp"
+#include "fusefit/stored_table.hpp"
 #include "row_set.hpp"
 
 namespace fusefit {
 
 /// All the training rows, in rising order, as a model reads them.
 struct TrainingRows {
-  const Table& x;
-  MatrixView<const double> y;
+  const AnyTable& x;
+  const AnyTable& y;
   const RowSubset& subset;
   const Preparation& preparation;
   const Targets& units;  ///< lends its offsets and scales
@@ -27,7 +28,7 @@ struct TrainingRows {
 };
 
 /// As score() gives them, but for AUC, whose ties are the probabilities within one bin of a histogram.
-Scores streamed_scores(Context& context, const Model& model, const Table& x, MatrixView<const double> y,
+Scores streamed_scores(Context& context, const Model& model, const AnyTable& x, const AnyTable& y,
                        const RowSubset& subset);
 
 }  // namespace fusefit

@@ -35,7 +35,7 @@ Deviation Targets::deviation(std::span<const double> residuals) const {
 
 double Targets::unit() const { return size_of(scale).rms; }
 
-Index count_classes(MatrixView<const double> y) {
+Index count_classes(const AnyTable& y) {
   constexpr Index max_classes = 4096;
   require(y.columns == 1, "y: classification takes one column of class numbers, not ", y.columns);
   double lowest = y(0, 0), highest = lowest;
@@ -50,7 +50,7 @@ Index count_classes(MatrixView<const double> y) {
   return static_cast<Index>(highest) + 1;
 }
 
-Targets encode_targets(MatrixView<const double> y, std::span<const Index> rows, Index classes) {
+Targets encode_targets(const AnyTable& y, std::span<const Index> rows, Index classes) {
   Targets targets{classes > 0 ? classes : y.columns};
   if (classes > 0) {
     targets.scale.assign(classes, 1);
@@ -66,8 +66,7 @@ Targets encode_targets(MatrixView<const double> y, std::span<const Index> rows, 
   return encode_like(targets, y, rows, classes);
 }
 
-Targets encode_like(const Targets& units, MatrixView<const double> y, std::span<const Index> rows,
-                    Index classes) {
+Targets encode_like(const Targets& units, const AnyTable& y, std::span<const Index> rows, Index classes) {
   Targets targets{units.outputs, {}, units.offset, units.scale};
   for (const Index row : rows) {
     for (Index j = 0; j < targets.outputs; ++j) {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "fusefit/model.hpp"
+#include "fusefit/stored_table.hpp"
 
 namespace fusefit {
 
@@ -23,13 +24,12 @@ struct Targets {
 };
 
 /// Checks that y is a column of class numbers, and returns one more than the largest.
-Index count_classes(MatrixView<const double> y);
+Index count_classes(const AnyTable& y);
 
 /// The chosen rows of y, in their order. `classes` is 0 for regression.
-Targets encode_targets(MatrixView<const double> y, std::span<const Index> rows, Index classes);
+Targets encode_targets(const AnyTable& y, std::span<const Index> rows, Index classes);
 /// The same, with the offsets and scales of other targets.
-Targets encode_like(const Targets& units, MatrixView<const double> y, std::span<const Index> rows,
-                    Index classes);
+Targets encode_like(const Targets& units, const AnyTable& y, std::span<const Index> rows, Index classes);
 
 double mean_square(std::span<const double> values);
 /// Of one or more residuals, given without their signs.

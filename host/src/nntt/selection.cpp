@@ -104,8 +104,8 @@ MetricPlan plan_metric(Backend& backend, const RowSet& x, const Targets& y, cons
 
 }  // namespace
 
-Selection select_preparation(Backend& backend, const Table& x, std::span<const Index> rows, const Targets& y,
-                             const FitOptions& options) {
+Selection select_preparation(Backend& backend, const AnyTable& x, std::span<const Index> rows,
+                             const Targets& y, const FitOptions& options) {
   const kernels::TraceRange range("preparation");
   std::vector<Preparation> candidates =
       options.preparation ? std::vector{*options.preparation} : candidate_preparations(x, rows);
@@ -120,7 +120,7 @@ Selection select_preparation(Backend& backend, const Table& x, std::span<const I
     const RidgeFit fit = fit_kernel_ridge(backend, prepare(candidate, x, rows.first(count)), targets,
                                           {best.setting, has_rival, options.ridge});
     if (fit.error < best.error)
-      best = {std::move(candidate), fit.setting, fit.error, barron_constant(fit, targets, column_count(x))};
+      best = {std::move(candidate), fit.setting, fit.error, barron_constant(fit, targets, x.columns)};
   }
   return best;
 }

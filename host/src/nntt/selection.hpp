@@ -6,6 +6,7 @@
 
 #include "fit/streamed.hpp"
 #include "fusefit/fit.hpp"
+#include "fusefit/stored_table.hpp"
 #include "nntt/kernel_ridge.hpp"
 #include "nntt/metric.hpp"
 
@@ -21,8 +22,8 @@ struct Selection {
 
 /// The candidate preparation under which a Gaussian function has the least leave-one-out error. For a model
 /// that has no use for that function, the rest of the result may be unset.
-Selection select_preparation(Backend& backend, const Table& x, std::span<const Index> rows, const Targets& y,
-                             const FitOptions& options);
+Selection select_preparation(Backend& backend, const AnyTable& x, std::span<const Index> rows,
+                             const Targets& y, const FitOptions& options);
 
 struct SmoothFunction {
   Metric metric;

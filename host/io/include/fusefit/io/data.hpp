@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "fusefit/model.hpp"
+#include "fusefit/stored_table.hpp"
 #include "fusefit/view.hpp"
 
 #pragma GCC visibility push(default)
@@ -27,6 +28,8 @@ struct Matrix {
   std::vector<Index> offsets;
   /// In place of `values`, a view of a file that stays on the disk. Only view() reads it.
   std::shared_ptr<const Table> mapped;
+  /// In place of both, a file that is read on demand; see ParseOptions::stored_values. Only table() reads it.
+  std::shared_ptr<const StoredTable> stored;
 
   bool sparse() const { return !offsets.empty(); }
   MatrixView<const double> dense() const { return {values.data(), rows, columns}; }
@@ -35,6 +38,7 @@ struct Matrix {
     if (!sparse()) return dense();
     return CsrView<double>{values.data(), indices.data(), offsets.data(), rows, columns};
   }
+  AnyTable table() const { return stored ? AnyTable(*stored) : AnyTable(view()); }
 };
 
 /// How a file is turned into cells. What is unset, its content decides; where it cannot, the file is refused.
@@ -43,6 +47,9 @@ struct ParseOptions {
   std::optional<char> decimal_mark = {};  ///< CSV: '.' or ','
   std::optional<int> index_base = {};     ///< LIBSVM: the index of the first feature, 0 or 1
   int threads = 0;                        ///< 0 takes all that the process may use
+  /// A .npy file of at least this many numbers is left on the disk, as Matrix::stored. Its values are then
+  /// checked as they are read.
+  std::optional<Index> stored_values = {};
 };
 
 /// A column is given by its name, by its number from 1, or by a negative number from the end; "a,b" gives
@@ -53,8 +60,6 @@ struct ReadOptions {
   std::vector<std::string> ignore = {};   ///< columns to leave out
   std::optional<Task> task = {};          ///< unset, classification for text, nominal or two-valued targets
   ParseOptions parse = {};
-  /// A .npy file of f32 or f64 features that has this many bytes is mapped, and may be larger than memory.
-  std::size_t mapped_bytes = std::size_t{1} << 26;
 };
 
 /// How the training file was laid out, so that new data can be read the same way.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -26,6 +27,23 @@ PredictionFormat prediction_format(const std::string& path);
 /// of a .csv file. 0 threads are all that the process may use.
 void write_predictions(const std::string& path, const Model& model, std::span<const double> predictions,
                        const Intervals& intervals = {}, const Locations& locations = {}, int threads = 0);
+
+/// The same, a run of rows at a time. The path keeps its old content until finish(). It borrows the model.
+class PredictionWriter {
+ public:
+  PredictionWriter(const std::string& path, const Model& model, Index rows, int threads = 0);
+  ~PredictionWriter();
+
+  /// Every run must bring the same columns.
+  void append(std::span<const double> predictions, const Intervals& intervals = {},
+              const Locations& locations = {});
+  /// Refuses a count of rows other than the one promised.
+  void finish();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
 
 }  // namespace fusefit::io
 #pragma GCC visibility pop
