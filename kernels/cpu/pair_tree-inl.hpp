@@ -43,6 +43,7 @@ class TreeSearch {
   }
 
   Index rechecked = 0;
+  Index met = 0;  ///< points, in leaves
 
  private:
   using Place = PointTree::Place;
@@ -66,6 +67,7 @@ class TreeSearch {
   HWY_INLINE void visit_leaf(const PointTree::Node& leaf) {
     const std::span<const PointTree::Entry> entries = tree_.entries(leaf);
     std::array<double, PointTree::leaf_points> squares;
+    met += leaf.count;
     std::size_t nearest = 0;
     double least = endless;
     for (std::size_t j = 0; j < entries.size(); ++j) {
@@ -102,22 +104,35 @@ inline bool suits_tree(const PairProblem& problem, const PairSets& sets) {
          problem.points.count >= least_set_points * sets.count();
 }
 
-inline void search_tree(CpuBackend& backend, const PairReduction& operation) {
-  const PairPolicy<PairDevice> policy{operation.problem};
+/// Returns false, with the lists unfinished, if the boxes rule out too little, as from the centre of a
+/// sphere.
+inline bool search_tree(CpuBackend& backend, const PairReduction& operation) {
+  const PairProblem& problem = operation.problem;
+  const PairPolicy<PairDevice> policy{problem};
   const PairSets& sets = operation.sets;
-  const PointTree tree(operation.problem.points, sets.points, backend.threads());
-  Index rechecked = 0;
-#pragma omp parallel for num_threads(backend.threads()) schedule(dynamic, 128) reduction(+ : rechecked)
-  for (Index row = 0; row < operation.problem.rows.count; ++row) {
+  const PointTree tree(problem.points, sets.points, backend.threads());
+  const auto search_from = [&](Index row) FUSEFIT_INLINE_LAMBDA {
     const Index set = std::ranges::upper_bound(sets.rows, row) - sets.rows.begin() - 1;
-    const Seeker seeker = seeker_for(operation.problem, sets, set, row, raw(operation.problem.lists));
+    const Seeker seeker = seeker_for(problem, sets, set, row, raw(problem.lists));
     policy.clear(seeker.list);
     TreeSearch search(policy, tree, seeker);
     search.visit(tree.node(set));
     policy.finish(seeker);
-    rechecked += search.rechecked;
-  }
+    return search;
+  };
+
+  // A point in a leaf costs as much as 16 in a product, and a scan has its own cost for each neighbour.
+  constexpr int trials = 16;
+  Index met = 0;
+  for (int trial = 0; trial < trials; ++trial)
+    met += search_from(pivot_sample(trial, problem.rows.count)).met;
+  if (met / trials > problem.points.count / sets.count() / 16 + 128 + 16 * problem.count) return false;
+
+  Index rechecked = 0;
+#pragma omp parallel for num_threads(backend.threads()) schedule(dynamic, 128) reduction(+ : rechecked)
+  for (Index row = 0; row < problem.rows.count; ++row) rechecked += search_from(row).rechecked;
   backend.rechecked_pairs += rechecked;
+  return true;
 }
 
 }  // namespace fusefit::kernels::cpu::HWY_NAMESPACE

@@ -127,9 +127,8 @@ void reduce_pairs(CpuBackend& backend, const PairReduction& operation) {
   } else if (direct < packing) {
     backend.note_kernel("pairs/direct");
     scan_directly(backend, operation, direct);
-  } else if (suits_tree(problem, operation.sets)) {
+  } else if (suits_tree(problem, operation.sets) && search_tree(backend, operation)) {
     backend.note_kernel("pairs/tree");
-    search_tree(backend, operation);
   } else {
     scan_dense(backend, operation, pairs);
   }

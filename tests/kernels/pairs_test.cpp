@@ -419,6 +419,15 @@ TEST_P(Pairs, LargeSetsInFewDimensions) {
       testing::ElementsAreArray(nearest(context, last.view(), last.view(), {1, Skip::same_index}).indices));
 }
 
+TEST_P(Pairs, LargeCirclesDefeatATree) {
+  Numbers circle{3000, 2};
+  for (Index i = 0; i < circle.rows; ++i) circle.set_row(i, std::vector{std::cos(i), std::sin(i)});
+  const Numbers centres = mapped(uniform(1500, 2), [](double x) { return 1e-6 * x; });
+  EXPECT_TRUE(same(nearest(context, centres.view(), circle.view()),
+                   reference::nearest(reference::all_squares(centres, circle))));
+  EXPECT_EQ(std::ranges::count(context.kernels_used(), "pairs/tree"), 0);
+}
+
 // Sizes at which the CPU bounds each pair's rise. With y close to x, nearly all slopes are close to the
 // largest.
 TEST_P(Pairs, LargeSetsWithManyOutputs) {
