@@ -7,14 +7,13 @@ from sklearn.datasets import load_iris
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, parametrize_with_checks
 
-# The checks fit each of these about a hundred times.
 ESTIMATORS = [
-    fusefit.NNTtRegressor(epochs=30),
-    fusefit.NNTtClassifier(epochs=30),
-    fusefit.MLPRegressor(epochs=30),
-    fusefit.MLPClassifier(epochs=30),
-    fusefit.ELMRegressor(features=64),
-    fusefit.ELMClassifier(features=64),
+    fusefit.NNTtRegressor(),
+    fusefit.NNTtClassifier(),
+    fusefit.MLPRegressor(),
+    fusefit.MLPClassifier(),
+    fusefit.ELMRegressor(),
+    fusefit.ELMClassifier(),
 ]
 
 

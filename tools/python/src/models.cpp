@@ -27,7 +27,7 @@ std::pair<SavedModel, FitReport> run_fit(Context& context, Argument x, Argument 
   auto options = read<FitOptions>(given, "fit");
   options.progress = watcher<Progress>(progress);
   Fit found = unlocked([&] { return fit(context, points, targets, options); });
-  return {{std::move(found.model)}, std::move(found.report)};
+  return {SavedModel{std::move(found.model)}, std::move(found.report)};
 }
 
 /// `function` takes points, and returns their values in f64. It gets a copy, which it may keep or change.
@@ -46,7 +46,7 @@ std::pair<SavedModel, SurrogateReport> run_surrogate(Context& context, Argument 
     std::copy_n(found.begin(), std::min<Index>(std::ssize(found), values.rows * values.columns), values.data);
   };
   Surrogate found = unlocked([&] { return fit_surrogate(context, call, outputs, domain, options); });
-  return {{std::move(found.model)}, std::move(found.report)};
+  return {SavedModel{std::move(found.model)}, std::move(found.report)};
 }
 
 void set_names(SavedModel& saved, Argument features, Argument targets, Argument classes, Argument source) {
