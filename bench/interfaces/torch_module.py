@@ -36,6 +36,8 @@ def median_times(calls: list[Callable[[], Tensor]]) -> list[float]:
 
 def main() -> None:
     torch.manual_seed(0)
+    # Once it has freed so large a block, glibc keeps smaller ones, and PyTorch's activations cost no page faults.
+    torch.empty(30 << 20, dtype=torch.uint8)
     print("| widths | rows | pass | Sequential, µs | FusedMLP, µs | times as fast |\n" + "| --- " * 6 + "|")
     for widths, rows in SHAPES:
         layers = [part for pair in pairwise(widths) for part in (nn.Linear(*pair), nn.ReLU())]
