@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import astuple, dataclass
+from itertools import pairwise
 
 from sass import TENSOR_CORE_OPCODES, Instruction, Kernel
 
@@ -68,7 +69,7 @@ class Path:
 def best_path(body: list[Instruction]) -> Path | None:
     """From the loop's first instruction to its last, by forward branches."""
     reached = {body[0].address: Path()}
-    for instruction, following in zip(body, body[1:], strict=False):
+    for instruction, following in pairwise(body):
         if instruction.address not in reached:
             continue
         path = reached[instruction.address].then(instruction)
