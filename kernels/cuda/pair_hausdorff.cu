@@ -41,7 +41,7 @@ __global__ void __launch_bounds__(tile) raise_bars_kernel(const PairProblem prob
 __global__ void __launch_bounds__(tile)
     find_contenders_kernel(const PairProblem problem, const TiledRows rows, unsigned long long* ends) {
   with_own_row(problem, rows, [&](Index place, int group, const Seeker& seeker) {
-    if (!Policy{problem}.retired(seeker)) atomicMax(ends + group, static_cast<unsigned long long>(place + 1));
+    if (!Policy{problem}.retired(seeker)) atomicMax(ends + group, static_cast<unsigned long long>(place) + 1);
   });
 }
 
