@@ -43,7 +43,7 @@ T& at(const char* name, T* pointer) {
 
 /// guarded(), for a body that returns what a new handle holds.
 template <class Handle, class Body>
-fusefit_status create(const char* name, Handle** place, const Body& body) noexcept {
+fusefit_status create(const char* name, Handle** place, const Body& body) {
   return guarded([&] {
     at(name, place) = nullptr;
     *place = new Handle(body());

@@ -4,6 +4,7 @@
 #include <exception>
 #include <mutex>
 
+#include "cpu_worker.hpp"
 #include "host_work.hpp"
 
 namespace fusefit {
@@ -38,9 +39,9 @@ void run_jobs(int threads, Index count, const std::function<void(Index)>& job) {
   share_out(threads, count, std::cref(job));
 }
 
-void run_jobs(int threads, Index count, const std::function<void(kernels::Backend&, Index)>& job) {
-  share_out(threads, count, [&job, backend = std::shared_ptr<kernels::Backend>()](Index i) mutable {
-    if (!backend) backend = kernels::make_cpu_backend({.threads = 1});
+void run_jobs(Context& context, Index count, const std::function<void(kernels::Backend&, Index)>& job) {
+  share_out(context.threads(), count, [&, backend = std::shared_ptr<kernels::Backend>()](Index i) mutable {
+    if (!backend) backend = kernels::make_cpu_worker(context.backend());
     job(*backend, i);
   });
 }

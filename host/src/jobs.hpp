@@ -12,8 +12,8 @@ namespace fusefit {
 /// other starts, and the exception of the lowest job is rethrown.
 void run_jobs(int threads, Index count, const std::function<void(Index)>& job);
 
-/// The same for job(backend, i), where each thread has a one-thread CPU back end of its own.
-void run_jobs(int threads, Index count, const std::function<void(kernels::Backend&, Index)>& job);
+/// The same for job(backend, i), on the context's threads, which each have a CPU back end of their own.
+void run_jobs(Context& context, Index count, const std::function<void(kernels::Backend&, Index)>& job);
 
 /// run_jobs, unless the jobs are `large`: those take turns, and share the threads inside their dense algebra.
 void run_algebra_jobs(int threads, Index count, bool large, const std::function<void(Index)>& job);

@@ -14,6 +14,7 @@
 #include <string>
 
 #include "cpu/dispatch.hpp"
+#include "cpu_worker.hpp"
 //
 #include <hwy/targets.h>
 #include <hwy/timer.h>
@@ -102,6 +103,11 @@ int cpu_threads(const ContextOptions& options) {
 
 std::unique_ptr<Backend> make_cpu_backend(const ContextOptions& options) {
   return std::make_unique<cpu::CpuBackend>(options);
+}
+
+std::unique_ptr<Backend> make_cpu_worker(const Backend& parent) {
+  const auto* const host = dynamic_cast<const cpu::CpuBackend*>(&parent);
+  return make_cpu_backend({.threads = 1, .variant = host != nullptr ? variant_name(host->target()) : ""});
 }
 
 namespace cpu {

@@ -117,13 +117,13 @@ TEST_P(Rules, ContextsOnSeveralThreadsGiveTheBitsOfOneAlone) {
     ContextOptions threaded = options();
     threaded.threads = threads;
     Context own(threaded);
-    std::vector<std::vector<double>> results;
-    for (const PublicCall& call : calls) results.push_back(call.run(own));
+    std::vector<std::vector<double>> results(calls.size());
+    std::ranges::transform(calls, results.begin(), [&](const PublicCall& call) { return call.run(own); });
     return results;
   };
   std::vector<std::vector<double>> first, second;
   {
-    const std::jthread one([&] { first = run_all(4); }), other([&] { second = run_all(3); });
+    const std::jthread one([&] { first = run_all(1); }), other([&] { second = run_all(3); });
   }
   const auto alone = run_all(2);
   for (std::size_t k = 0; k < calls.size(); ++k) {

@@ -41,7 +41,7 @@ Model model(bool gaussian = false) {
 
 /// `use` takes the scene, a network on its device, x, y, and an output of `columns` columns.
 template <class Use>
-PublicCall on_network(const char* name, Index fewest_rows, int traits, Index columns, Use use) {
+PublicCall on_network(const char* name, Index fewest_rows, int traits, Index columns, const Use& use) {
   return {name, fewest_rows, traits, [=](Scene& s) -> Call {
             const auto resident = std::make_shared<DeviceMlp>(s.context, network());
             return [=, &s, x = s.input(3), y = s.input(2), out = s.output(columns)] {
@@ -52,13 +52,13 @@ PublicCall on_network(const char* name, Index fewest_rows, int traits, Index col
 
 /// `use` takes the scene, x and y.
 template <class Use>
-PublicCall on_views(const char* name, Index fewest_rows, int traits, Use use) {
+PublicCall on_views(const char* name, Index fewest_rows, int traits, const Use& use) {
   return {name, fewest_rows, traits,
           [=](Scene& s) -> Call { return [=, &s, x = s.input(3), y = s.input(2)] { use(s, x, y); }; }};
 }
 
 template <class Use>
-PublicCall on_host_views(const char* name, Index fewest_rows, int traits, Use use) {
+PublicCall on_host_views(const char* name, Index fewest_rows, int traits, const Use& use) {
   return {name, fewest_rows, traits | host_views, [=](Scene& s) -> Call {
             return [=, &s, x = s.host_input(3), y = s.host_input(2)] { use(s, x, y); };
           }};

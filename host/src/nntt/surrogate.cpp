@@ -104,9 +104,9 @@ void measure(std::span<const double> predictions, MatrixView<const double> y, st
   report.test = score(Task::regression, predictions, y, rows);
   std::vector<double> all;
   for (Index k = 0; k < y.columns; ++k) {
-    std::vector<double> sizes;
+    std::vector<double> sizes(rows.size());
     for (std::size_t i = 0; i < rows.size(); ++i)
-      sizes.push_back(std::abs(predictions[i * y.columns + k] - y(rows[i], k)));
+      sizes[i] = std::abs(predictions[i * y.columns + k] - y(rows[i], k));
     all.insert(all.end(), sizes.begin(), sizes.end());
     report.outputs.push_back(size_of(std::move(sizes)));
   }

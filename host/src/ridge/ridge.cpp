@@ -71,7 +71,7 @@ void solve_from_grams(Context& context, const Features& features, const Samples&
         {design, Element::f64, grams.data(), problem.scratch(), {}, count, member_rows.data()});
   });
   const std::vector<double> all = grams.download(), shift = problem.shift();
-  run_jobs(kernels::make_cpu_backend({})->threads(), count, [&](Backend& cpu, Index p) {
+  run_jobs(context, count, [&](Backend& cpu, Index p) {
     const Matrix<const double> gram{kernels::DevicePtr(all.data() + p * order * order), order, order};
     const Request request = request_for(cpu, features, sources[p], options, context.precision());
     Attempt attempt = solve_normal_equations(request, {cpu, gram, Element::f64}, {});
@@ -93,7 +93,7 @@ std::vector<RidgeSolution> solve_each(Context& context, const Features& features
   };
   const bool small = order <= largest_shared_order;
   if (small && backend.shares_host_memory() && count >= backend.threads()) {
-    run_jobs(backend.threads(), count, solve_one);
+    run_jobs(context, count, solve_one);
   } else if (small && !backend.shares_host_memory() && options.criterion == Criterion::gcv &&
              (options.route == Route::automatic || options.route == Route::gram)) {
     const Index group = gram_doubles / (order * order);
