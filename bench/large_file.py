@@ -20,7 +20,9 @@ def write_table(folder: Path, rows: int) -> None:
     random = np.random.default_rng(0)
     with (folder / "x.npy").open("wb") as x_file, (folder / "y.npy").open("wb") as y_file:
         for file, shape in (x_file, (rows, COLUMNS)), (y_file, (rows,)):
-            np.lib.format.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": shape})
+            np.lib.format.write_array_header_1_0(
+                file, {"descr": "<f4", "fortran_order": False, "shape": shape}
+            )
         for top in range(0, rows, BLOCK):
             x = random.standard_normal((min(BLOCK, rows - top), COLUMNS), np.float32)
             x.tofile(x_file)

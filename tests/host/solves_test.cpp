@@ -286,9 +286,7 @@ TEST_F(LargeSolves, ManyRowsMatchF64) {
   const Data data(24'000, 16), test(4000, 16, 1, 0.1, 2);
   for (const FeatureKind kind : {relu, FeatureKind::tanh}) {
     const Features features = random_features(16, {.kind = kind, .count = kind == relu ? 600 : 300});
-    // At this size, fixed point would make the whole Gram matrix cheaper than a sketch.
-    Context own({.precision = kind == relu ? Precision::f32 : Precision::automatic});
-    const RidgeSolution solution = solve_ridge(own, features, data.samples());
+    const RidgeSolution solution = solve_ridge(context, features, data.samples());
     if (kind == relu) {
       EXPECT_EQ(solution.report.route, Route::iterative);
     }

@@ -32,20 +32,16 @@ class Costs {
     return rows_ * features_ * (24 - 0.36 * products);
   }
 
-  struct Sketching {
-    Index fold;
-    double cost;
-  };
-
   /// The fold that makes route 1 cheapest, which is 1 if the whole Gram matrix is cheaper still.
-  Sketching best_sketch(Index largest, double tolerance) const {
-    Sketching best{1, gram()};
+  Index best_fold(Index largest, double tolerance) const {
+    Index best = 1;
+    double least = 0.9 * gram();
     for (Index fold = 2; fold <= largest; fold += 1 + fold / 8) {
       const double sketched = rows_ / static_cast<double>(fold), rate = features_ / sketched;
       if (rate > 0.34) break;
       const double passes = 2.3 + std::log(tolerance) / std::log(rate);
       const double cost = passes * pass_ + sketched * features_ * features_ / 2;
-      if (cost < std::min(best.cost, 0.9 * gram())) best = {fold, cost};
+      if (cost < least) std::tie(least, best) = std::pair(cost, fold);
     }
     return best;
   }
@@ -79,16 +75,16 @@ std::vector<GramPlan> gram_plans(Problem& problem, Request& request, Route route
   std::vector<GramPlan> plans;
   const auto add = [&](Element element) {
     problem.set_element(element);
-    const auto [fold, cost] =
-        costs.best_sketch(may_sketch ? problem.part_rows() / kernels::Sketch::band : 1, request.tolerance);
+    const Index fold =
+        may_sketch ? costs.best_fold(problem.part_rows() / kernels::Sketch::band, request.tolerance) : 1;
     const bool may_round = element == Element::f32 && route != Route::gram && precision != Precision::f32;
     if (may_round && request.backend.shares_host_memory()) {
       // Unless 16 bits are asked for, they must also pay for the first touch of their buffers.
       const double start = precision == Precision::automatic ? 6e7 : 0;
       const double change =
           costs.fixed_point_change(!request.ridge && request.criterion == Criterion::leave_one_out);
-      if (kernels::gains_from_fixed_point(request.backend) && !problem.has_penalty() &&
-          costs.gram() + change + start < cost)
+      if (fold == 1 && change + start < 0 && !problem.has_penalty() &&
+          kernels::gains_from_fixed_point(request.backend))
         plans.push_back({element, element, 1, iteration, true});
     } else if (may_round) {
       // Tensor cores make a 16-bit preconditioner several times cheaper.
