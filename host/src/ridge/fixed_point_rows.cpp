@@ -4,15 +4,19 @@
 
 namespace fusefit::ridge {
 
+bool Problem::may_round_features() const {
+  constexpr Index many_inputs = 192;
+  return features_.inputs >= many_inputs && source_.rows > features_.count &&
+         activation_of(features_.kind) != Activation::identity;
+}
+
 void Problem::set_fixed_point(bool on) {
-  constexpr Index many_inputs = 192, trial_rows = 96;
+  constexpr Index trial_rows = 96;
   constexpr double most_noise = 1e-3;  // far inputs, or ones of very different units, give more
   fixed_point_ = on;
   rounds_features_ = false;
   feature_noise_.clear();
-  if (!on || features_.inputs < many_inputs || source_.rows <= features_.count ||
-      activation_of(features_.kind) == Activation::identity)
-    return;
+  if (!on || !may_round_features()) return;
   all_rows_.reset();
   kernels::Design trial = place(0, std::min(trial_rows, source_.rows));
   if (trial.points.sparse()) return;

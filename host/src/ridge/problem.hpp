@@ -70,6 +70,7 @@ class Problem {
   /// from it. Panels of many dense inputs then get their features that way too, if a trial finds those
   /// accurate.
   void set_fixed_point(bool on);
+  bool may_round_features() const;
   bool fixed_point() const { return fixed_point_; }
   /// The squared errors that this left in each feature during the last gram(); empty if it left none.
   std::span<const double> feature_noise() const { return feature_noise_; }

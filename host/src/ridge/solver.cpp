@@ -19,17 +19,18 @@ class Costs {
     const bool sparse = depth < static_cast<double>(problem.features().inputs);
     const double of_function = kind == FeatureKind::relu || kind == FeatureKind::polynomial ? 4 : 28;
     const double of_feature = kind == FeatureKind::linear ? 16 : (sparse ? 8 : 1) * depth + of_function;
+    rounded_inputs_ = !sparse && problem.may_round_features() ? depth : 0;
     pass_ = rows_ * features_ * (of_feature + 6 + 2.5 * static_cast<double>(problem.source().outputs));
   }
 
   double gram() const { return pass_ + rows_ * features_ * std::min(rows_, features_) / 2; }
 
-  /// What fixed point adds to gram(), or with a negative sign saves. Its products cost two thirds as much,
-  /// and rounding a few multiplications an entry. Leaving rows out takes another product.
-  double fixed_point_change(bool leaves_rows_out) const {
-    const double products =
-        std::min(rows_, features_) / 2 + (leaves_rows_out && rows_ > features_ ? features_ : 0);
-    return rows_ * features_ * (24 - 0.36 * products);
+  /// Its products cost two thirds as much. Against that stand the rounding, panels that leave a core's cache
+  /// where the fused kernel's would not, and the first touch of its buffers.
+  bool gains_from_fixed_point(bool leaves_rows_out) const {
+    const bool by_rows = rows_ <= features_;
+    const double products = by_rows ? rows_ / 2 : features_ * (leaves_rows_out ? 1.5 : 0.5) + rounded_inputs_;
+    return rows_ * features_ * (0.36 * products - (by_rows ? 24 : 72)) > 6e7;
   }
 
   /// The fold that makes route 1 cheapest, which is 1 if the whole Gram matrix is cheaper still.
@@ -47,7 +48,7 @@ class Costs {
   }
 
  private:
-  double rows_, features_, pass_;
+  double rows_, features_, pass_, rounded_inputs_;
 };
 
 /// Whether f32 is likely to pass its checks, and to save enough to be worth the try.
@@ -79,12 +80,10 @@ std::vector<GramPlan> gram_plans(Problem& problem, Request& request, Route route
         may_sketch ? costs.best_fold(problem.part_rows() / kernels::Sketch::band, request.tolerance) : 1;
     const bool may_round = element == Element::f32 && route != Route::gram && precision != Precision::f32;
     if (may_round && request.backend.shares_host_memory()) {
-      // Unless 16 bits are asked for, they must also pay for the first touch of their buffers.
-      const double start = precision == Precision::automatic ? 6e7 : 0;
-      const double change =
-          costs.fixed_point_change(!request.ridge && request.criterion == Criterion::leave_one_out);
-      if (fold == 1 && change + start < 0 && !problem.has_penalty() &&
-          kernels::gains_from_fixed_point(request.backend))
+      const bool wanted =
+          precision != Precision::automatic ||
+          costs.gains_from_fixed_point(!request.ridge && request.criterion == Criterion::leave_one_out);
+      if (wanted && fold == 1 && !problem.has_penalty() && kernels::gains_from_fixed_point(request.backend))
         plans.push_back({element, element, 1, iteration, true});
     } else if (may_round) {
       // Tensor cores make a 16-bit preconditioner several times cheaper.
