@@ -421,6 +421,25 @@ TEST_F(FixedPointSolves, MatchF64OnEitherSideWithAnyRidge) {
   }
 }
 
+TEST_F(FixedPointSolves, FewRowsKeepTheToleranceOnTheirSmallResiduals) {
+  const Data data(150, 100);
+  const Features features = random_features(100, {.count = 900});
+  Context single({.device = "cpu", .precision = Precision::f32});
+  for (const double ridge : {0.3, 3e-3, 1e-5}) {
+    const auto [exact, report] = solve_ridge(wide, features, data.samples(), {.ridge = ridge});
+    for (Context* narrow : {&context, &single}) {
+      RidgeSolution found = solve_ridge(*narrow, features, data.samples(), {.ridge = ridge});
+      found.readout.element = Element::f64;
+      EXPECT_LE(rms_difference(values_at(wide, features, found.readout, data.x),
+                               values_at(wide, features, exact, data.x)),
+                0.01 * report.residual)
+          << ridge;
+      EXPECT_NEAR(found.report.residual, report.residual, 0.01 * report.residual) << ridge;
+      EXPECT_TRUE(ridge < 0.1 || found.report.operands != Element::f64);
+    }
+  }
+}
+
 TEST_F(FixedPointSolves, ResidualsNearTheRoundingAreFinishedOnTheRows) {
   const Features features = random_features(24, {.count = 200});
   Data data(1500, 24, 1, 1e-3), test(300, 24, 1, 1e-3, 2);

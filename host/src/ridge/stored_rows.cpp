@@ -15,6 +15,7 @@ struct Centred {
   Block intercept;  ///< u, as one row
   Block targets;    ///< outputs x rows
   std::vector<double> spreads;
+  std::vector<double> sizes;  ///< an estimate of each feature's squares before centring
   Index dead_features = 0;
   double feature_squares = 0;  ///< an estimate of their sum
   double mean_squares = 0;     ///< what centring took from that sum
@@ -44,6 +45,7 @@ Centred centre(const Request& request, Matrix<Any> rows) {
     for (Index p = 0; p < probe_count; ++p) squares += probed(p, j) * probed(p, j) / probe_count;
     const double of_mean = means.total_weight * means.values[j] * means.values[j];
     centred.dead_features += squares <= std::pow(64 * epsilon(element), 2) * of_mean ? 1 : 0;
+    centred.sizes.push_back(squares + of_mean);
     centred.feature_squares += squares;
     centred.mean_squares += of_mean;
   }
@@ -149,58 +151,68 @@ void take_choice(RidgeReport& report, const Request& request, const Path& path) 
   report.path = path.points();
 }
 
-/// The solution a of (H H^T + ridge I) a = y, with its weights H^T a.
+/// The solution a of (H H^T + ridge I) a = y, with its weights H^T a, refined against H itself. For the
+/// misfit g = y - H H^T a - ridge a, the objective exceeds its minimum by at most |g|^2.
 class Duals {
  public:
-  Duals(Backend& backend, Matrix<const Any> features, const Block& targets, const Inverse& inverse,
-        double ridge)
-      : backend_(backend),
+  /// `unit` is the relative error of a product with H.
+  Duals(const Request& request, const Centred& centred, Matrix<const Any> features, double unit)
+      : request_(request),
+        centred_(centred),
         features_(features),
-        inverse_(inverse),
-        ridge_(ridge),
-        duals_{targets.rows, targets.columns},
-        weights_{targets.rows, features.columns},
-        residuals_(targets) {
-    step();
+        unit_(unit),
+        weights_{request.outputs, features.columns},
+        residuals_(centred.targets) {}
+
+  /// False if the inverse is too rough to bring the misfit within the tolerance, or down to rounding.
+  bool solve(const Inverse& inverse, double ridge) {
+    constexpr int most_steps = 6;
+    Block duals{residuals_.rows, residuals_.columns}, misfit = residuals_;
+    for (int step = 0; step < most_steps; ++step) {
+      const Block change = inverse.solve(misfit, ridge),
+                  of_weights = times(request_.backend, change, features_);
+      add_scaled(duals.values, 1, change.values);
+      add_scaled(weights_.values, 1, of_weights.values);
+      add_scaled(residuals_.values, -1, times(request_.backend, of_weights, features_, true).values);
+      misfit = residuals_;
+      add_scaled(misfit.values, -ridge, duals.values);
+      bool converged = true;
+      for (Index j = 0; j < misfit.rows; ++j)
+        converged &= dot(misfit.row(j), misfit.row(j)) <= std::max(allowance(j), rounding(j));
+      if (converged) return true;
+    }
+    return false;
   }
 
-  /// Iterative refinement against H itself, for an inverse of this distortion, until the solution is as good
-  /// as one of the distortion `wanted` would give. A step leaves an error in proportion to its own length.
-  bool refine(double distortion, double wanted) {
-    constexpr int most_steps = 4;
-    double share = 1;
-    for (int steps = 0; !(share * distortion <= wanted); ++steps) {
-      if (steps == most_steps) return false;
-      share = step();
-    }
-    return true;
+  /// Whether the rounding of H and of its products, which the misfit cannot show, is within the tolerance.
+  bool is_resolved() const {
+    bool resolved = true;
+    for (Index j = 0; j < weights_.rows; ++j) resolved &= rounding(j) <= allowance(j);
+    return resolved;
   }
 
   const Block& weights() const { return weights_; }
   double residual_squares() const { return dot(residuals_.values, residuals_.values); }
 
  private:
-  /// Returns its length as a share of the solution's, for the output where that is largest.
-  double step() {
-    Block right = residuals_;
-    add_scaled(right.values, -ridge_, duals_.values);
-    const Block change = inverse_.solve(right, ridge_), of_weights = times(backend_, change, features_);
-    add_scaled(duals_.values, 1, change.values);
-    add_scaled(weights_.values, 1, of_weights.values);
-    add_scaled(residuals_.values, -1, times(backend_, of_weights, features_, true).values);
-    double share = 0;
-    for (Index j = 0; j < change.rows; ++j) {
-      const double squares = dot(change.row(j), change.row(j));
-      if (squares != 0) share = std::max(std::sqrt(squares / dot(duals_.row(j), duals_.row(j))), share);
-    }
-    return share;
+  /// Half for the misfit, and half for rounding.
+  double allowance(Index output) const {
+    return request_.tolerance / 2 * dot(residuals_.row(output), residuals_.row(output));
   }
 
-  Backend& backend_;
+  double rounding(Index output) const {
+    const double mean = centred_.means.values[request_.features + output];
+    double terms = centred_.spreads[output] + centred_.means.total_weight * mean * mean;
+    for (Index j = 0; j < weights_.columns; ++j)
+      terms += centred_.sizes[j] * weights_(output, j) * weights_(output, j);
+    return unit_ * unit_ * terms;
+  }
+
+  const Request& request_;
+  const Centred& centred_;
   Matrix<const Any> features_;
-  const Inverse& inverse_;
-  double ridge_;
-  Block duals_, weights_, residuals_;
+  double unit_;
+  Block weights_, residuals_;
 };
 
 Attempt solve_by_row_gram(const Request& request, const Centred& centred, Matrix<Any> features,
@@ -242,21 +254,16 @@ Attempt solve_by_row_gram(const Request& request, const Centred& centred, Matrix
   }
   // The predictions move by about `distortion` / 2 times their error on new rows.
   const double distortion = Sensitivity(*inverse, report.ridge, sizes, unit).distortion;
-  const double allowed = 4 * std::sqrt(request.tolerance);
-  report.limited_by_rounding |= !(distortion <= allowed);
+  report.limited_by_rounding |= !(distortion * distortion <= 16 * request.tolerance);
   report.rank += inverse->rank(level);
   report.route = Route::gram;
   report.operands = request.fixed_point() ? Element::f16 : element;
 
-  // An entry's error in fixed point is a sum of as many independent ones as there are features.
-  const double fixed_unit =
-      kernels::fixed_point_rounding * std::sqrt(2 / static_cast<double>(features.columns));
-  const double fixed_distortion = request.fixed_point() ? distortion * fixed_unit / unit : 0;
   features.columns -= extra;
-  Duals duals(backend, features, centred.targets, *inverse, report.ridge);
-  const bool wants_f32 =
-      !report.limited_by_rounding && !duals.refine(fixed_distortion, std::max(distortion, allowed / 8));
-  report.limited_by_rounding |= wants_f32;
+  Duals duals(request, centred, features, std::max(2 * unit, request.feature_error));
+  const bool converged = duals.solve(*inverse, report.ridge);
+  const bool wants_f32 = request.fixed_point() && !converged && !report.limited_by_rounding;
+  report.limited_by_rounding |= !converged || (element != Element::f64 && !duals.is_resolved());
   report.residual = root_mean(duals.residual_squares(), request, centred);
   return Solution{centred.means.vectors(duals.weights()), std::move(report), element, nullptr, wants_f32};
 }
