@@ -83,11 +83,14 @@ Split split_rows(const AnyTable& y, Index classes, double holdout, std::uint64_t
   std::vector<Index> wanted = quotas(left, holdout), kept;
   std::vector<bool> tested(y.rows);
   if (y.rows <= most_shuffled) {
+    std::vector<std::int16_t> groups(y.rows);  // a stored y is slow to read at random
+    for (Index row = 0; row < y.rows; ++row)
+      groups[row] = static_cast<std::int16_t>(group_of(y, classes, row));
     for (const Index row : random.permutation(y.rows)) {
-      tested[row] = wanted[group_of(y, classes, row)]-- > 0;
+      tested[row] = wanted[groups[row]]-- > 0;
       if (!tested[row]) kept.push_back(row);
     }
-    std::ranges::stable_sort(kept, {}, [&](Index row) { return group_of(y, classes, row); });
+    std::ranges::stable_sort(kept, {}, [&](Index row) { return groups[row]; });
   } else {
     for (Index row = 0; row < y.rows; ++row)
       tested[row] = draw(random, wanted[group_of(y, classes, row)], left[group_of(y, classes, row)]);
