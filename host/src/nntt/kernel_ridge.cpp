@@ -122,6 +122,7 @@ RidgeFit fit_kernel_ridge(Backend& backend, const RowSet& x, const Targets& y, c
   RidgeFit best{search.start};
   std::vector<Setting> seen;
   for (int stride = search.near ? 1 : 2; stride >= 1;) {
+    if (search.before_step) search.before_step();
     std::vector<Setting> wanted = around(best.setting, stride, !search.ridge);
     wanted.insert(wanted.begin(), best.setting);
     const std::size_t known = seen.size();

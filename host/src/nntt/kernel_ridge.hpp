@@ -34,6 +34,7 @@ struct Search {
   Setting start;
   bool near = false;  ///< the start is a good guess, so only fine steps are taken
   std::optional<double> ridge;
+  std::function<void()> before_step = {};  ///< may throw, to end a long walk
 };
 
 /// Fits with every row as a centre, walking downhill in leave-one-out error for as long as a fixed amount of

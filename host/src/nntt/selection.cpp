@@ -40,9 +40,9 @@ SmoothFunction fitted(Backend& backend, const Sample& sample, Metric metric, con
 }
 
 SmoothFunction next_round(Backend& backend, const Sample& sample, const SmoothFunction& function,
-                          Metric::Kind kind, std::optional<double> ridge) {
+                          Metric::Kind kind, const Search& search) {
   return fitted(backend, sample, learn_metric(backend, sample.x, function.metric, function.fit, kind),
-                {function.fit.setting, true, ridge});
+                {function.fit.setting, true, search.ridge, search.before_step});
 }
 
 double held_out_error(Backend& backend, const SmoothFunction& function, const Sample& held_out) {
@@ -89,7 +89,7 @@ MetricPlan plan_metric(Backend& backend, const RowSet& x, const Targets& y, cons
     SmoothFunction function = plain;
     double previous = plain_error;
     for (int round = 1; round <= most_rounds; ++round) {
-      function = next_round(backend, sample, function, kind, search.ridge);
+      function = next_round(backend, sample, function, kind, search);
       const double error = held_out_error(backend, function, held_out);
       if (error < required_gain * best) {
         best = error;
@@ -128,10 +128,13 @@ Selection select_preparation(Backend& backend, const AnyTable& x, std::span<cons
 SmoothFunction fit_function(Backend& backend, const RowSet& x, const Targets& y, const Selection& selection,
                             const FitOptions& options, const TrainingRows* all) {
   const Setting start = selection.setting;
-  Search search{start, true, options.ridge};
+  // Each step of a long phase announces it again, which is where the caller can cancel.
+  std::string_view phase = "learning a metric";
+  const auto go_on = [&] { announce(options, phase); };
+  Search search{start, true, options.ridge, go_on};
   Metric metric;
   if (options.task == Task::regression || !x.sparse) {
-    announce(options, "learning a metric");
+    go_on();
     const Sample sample = sample_of(x, y, 0, choice_rows);
     const RidgeFit three = fit_kernel_ridge(backend, sample.x, sample.y,
                                             {{start.width - 1, start.ridge, true}, false, options.ridge});
@@ -140,19 +143,20 @@ SmoothFunction fit_function(Backend& backend, const RowSet& x, const Targets& y,
       const Sample larger = sample_of(x, y, 0, metric_rows);
       SmoothFunction function = fitted(backend, larger, {}, search);
       for (int round = 0; round < plan.rounds; ++round) {
-        function = next_round(backend, larger, function, plan.kind, options.ridge);
+        function = next_round(backend, larger, function, plan.kind, search);
       }
       if (larger.x.count == x.count) return function;
       search.start = function.fit.setting;
       metric = std::move(function.metric);
     }
   }
-  announce(options, "fitting the Gaussian function");
+  phase = "fitting the Gaussian function";
   SmoothFunction function =
       fitted(backend, sample_of(x, y, 0, centre_count(all != nullptr ? all->size() : x.count)),
              std::move(metric), search);
   if (function.centres.count < x.count) {
     const auto read = [&](Index first, Index count) {
+      go_on();
       auto [rows, targets] = all->read<float>(first, count);
       return std::pair(function.metric.embed(std::move(rows)), std::move(targets));
     };
