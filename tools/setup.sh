@@ -86,3 +86,17 @@ configure() {
 
 # compile [cmake --build ARGUMENTS]
 compile() { cmake --build "$root/build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" "$@" >&2; }
+
+# build_with_tests [CMAKE ARGUMENTS]: every part. Some tests build the library again, as its users do, and through
+# the launcher they compile nothing twice.
+build_with_tests() {
+  need_packages libgtest-dev libgmock-dev libboost-context-dev gfortran python3 git ccache pkg-config \
+    libopenmpi-dev openmpi-bin
+  need_python
+  if [[ " $* " == *' -DFUSEFIT_PROOFS=ON '* ]]; then
+    need_conda cutlass include/cute/tensor.hpp --no-deps cutlass
+    need_conda cuda-tools bin/nvdisasm --no-deps cuda-cuobjdump cuda-nvdisasm
+  fi
+  "$root/tools/build" -DFUSEFIT_{TESTS,MPI,PYTHON}=ON -DPython_EXECUTABLE="$prefix/python/bin/python" \
+    -DCMAKE_{CXX,CUDA}_COMPILER_LAUNCHER="$root/tools/cmake/cached-compiler" "$@"
+}
