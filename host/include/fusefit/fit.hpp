@@ -51,7 +51,7 @@ struct FitOptions {
   std::optional<double> ridge;  ///< lambda, of the Gaussian function or the read-out; unset, it is chosen
   double holdout = 0.2;         ///< the share of rows kept back for the test scores, by class for classes
   std::uint64_t seed = 0;
-  std::function<void(Progress&)> progress;  ///< called at each phase and each training step
+  std::function<void(Progress&)> progress;  ///< called at each phase and training step, and in long phases
 
   /// Networks to train at once, with the seeds from `seed` on. Each equals the fit of its own seed with the
   /// same `split_seed`.
