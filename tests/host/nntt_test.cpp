@@ -34,7 +34,8 @@ Problem make_problem(Index rows, Index columns, Kind kind) {
   for (const Index i : all) y.insert(y.end(), {std::sin(raw(i, 0) + raw(i, 1)), raw(i, 0) + raw(i, 1)});
   const std::vector<double> zeros(columns, 0), ones(columns, 1);
   const Preparation preparation{kind, zeros, ones, zeros};
-  return {prepare(preparation, raw.view(), all), encode_targets({y.data(), rows, 2}, all, 0)};
+  const MatrixView<const double> targets{y.data(), rows, 2};
+  return {prepare(preparation, Table(raw.view()), all), encode_targets(targets, all, 0)};
 }
 
 std::vector<float> dense_row(const RowSet& rows, Index i) {
