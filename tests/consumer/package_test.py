@@ -11,6 +11,10 @@ from pathlib import Path
 from consumer import BUILD, PROJECT, ROOT, build_and_call, configure, run
 
 
+def cpp_blocks(page):
+    return re.findall(r"^```cpp\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
 class Package(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
@@ -61,6 +65,18 @@ class Package(unittest.TestCase):
         options = ["-std=c++20", "-DOWN_BLAS", "-rdynamic"]
         run("c++", *options, PROJECT / "caller.cpp", *self.pkg_config(), "-o", program)
         run(program)
+
+    def test_the_readme_example_runs(self):
+        (source,) = cpp_blocks(ROOT / "README.md")
+        run("c++", "-std=c++20", "-xc++", "-", *self.pkg_config(), "-o", self.folder / "readme", input=source)
+        self.assertRegex(run(self.folder / "readme"), r"R\^2 (0\.99|1\.00)")
+
+    def test_the_manual_s_examples_compile(self):
+        blocks = [block for page in ROOT.glob("docs/*.md") for block in cpp_blocks(page)]
+        self.assertGreater(len(blocks), 10)
+        source = "".join(f"void example_{k}() {{\n{block}}}\n" for k, block in enumerate(blocks))
+        options = ["-std=c++20", "-fsyntax-only", "-include", PROJECT.with_name("manual_names.hpp")]
+        run("c++", *options, f"-I{self.prefix}/include", "-xc++", "-", input=source)
 
     def test_headers_include_only_the_standard_library(self):
         others = {
