@@ -1,7 +1,8 @@
 # libFuzzer comes with Clang, whatever compiles the rest. The readers and the host's side of prediction are compiled
 # again under the sanitizers, and take the place of the library's own objects.
 get_target_property(readers fusefit_io SOURCES)
-set(prediction fit/predict.cpp fit/preparation.cpp bounds/locate.cpp bounds/conformal.cpp)
+set(prediction model/form.cpp model/outputs.cpp model/predict.cpp data/preparation.cpp bounds/locate.cpp
+    bounds/conformal.cpp)
 list(TRANSFORM prediction PREPEND ${PROJECT_SOURCE_DIR}/host/src/)
 add_executable(fuzzer EXCLUDE_FROM_ALL fuzzer.cpp harness.cpp ${readers} ${prediction})
 set(clang sh -c [[exec clang++ "$@"]])

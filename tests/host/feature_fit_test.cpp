@@ -1,10 +1,10 @@
 // fit() with the models elm and rbf, and with more rows than its lists hold.
 #include <numeric>
 
-#include "fit/scores.hpp"
-#include "fit/split.hpp"
+#include "data/split.hpp"
 #include "fusefit/fusefit.hpp"
 #include "host/refusal.hpp"
+#include "model/scores.hpp"
 #include "reference/array.hpp"
 
 namespace fusefit::test {

@@ -1,13 +1,13 @@
 // fit() and predict() on the CPU, and the parts around the training: split, preparation and scores.
 #include <numeric>
 
-#include "fit/moments.hpp"
-#include "fit/preparation.hpp"
-#include "fit/probabilities.hpp"
-#include "fit/scores.hpp"
-#include "fit/split.hpp"
+#include "data/moments.hpp"
+#include "data/preparation.hpp"
+#include "data/split.hpp"
 #include "fusefit/fusefit.hpp"
 #include "host/refusal.hpp"
+#include "model/outputs.hpp"
+#include "model/scores.hpp"
 #include "reference/array.hpp"
 
 namespace fusefit::test {

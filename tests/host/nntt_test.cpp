@@ -3,7 +3,7 @@
 
 #include <numeric>
 
-#include "fit/preparation.hpp"
+#include "data/preparation.hpp"
 #include "nntt/teacher.hpp"
 #include "reference/array.hpp"
 #include "reference/pairs.hpp"
@@ -82,6 +82,15 @@ TEST_P(Nntt, LeaveOneOutResidualsAreThoseOfRefitting) {
       extend_to_all_rows(backend, x.slice(0, rows - 1), y.slice(0, rows - 1), on_centres);
   EXPECT_NEAR(on_all.residuals[(rows - 1) * 2],
               y.values[(rows - 1) * 2] - plain_value(centre_rows, without_last, x.row(rows - 1)), 1e-4);
+}
+
+TEST_P(Nntt, TheLeverageIsTheShareOfAResidualThatItsRowTakesAway) {
+  const auto [x, y] = make_problem(30, 3, Kind::standardise);
+  const RidgeFit fit = fit_kernel_ridge(backend, x, y, {.ridge = 0.05});
+  double sum = 0;
+  for (Index i = 0; i < x.count; ++i)
+    sum += 1 - (y.values[i * 2] - plain_value(x, fit, x.row(i))) / fit.residuals[i * 2];
+  EXPECT_NEAR(fit.leverage, sum / 30, 1e-3);
 }
 
 TEST_P(Nntt, TheSearchLeavesABadStart) {
@@ -199,6 +208,26 @@ TEST_P(Nntt, ASmallFitAgreesWithTheCpus) {
 }
 
 FUSEFIT_TEST_ON_EVERY_TARGET(Nntt);
+
+TEST(NnttCentres, OnlyASmoothFunctionOfDenseRowsTakesFewerThanTheRows) {
+  Context context({.device = "cpu"});
+  const auto function_of = [&](const Problem& problem, double leverage) {
+    // A given ridge shortens the walks, and nothing improves on a selection without error.
+    return fit_function(context.backend(), problem.x, problem.y, {.error = 0, .leverage = leverage},
+                        {.task = Task::classification, .ridge = 0.1});
+  };
+  Problem dense = make_problem(2100, 2, Kind::standardise);
+  dense.x = {1, false, 2100};  // one column has no metric to learn
+  for (Index i = 0; i < 2100; ++i) dense.x.values.push_back(static_cast<float>(dense.y.values[i * 2 + 1]));
+  const SmoothFunction smooth = function_of(dense, 0.1), rough = function_of(dense, 0.3);
+  EXPECT_EQ(smooth.centres.count, 2000);
+  EXPECT_EQ(rough.centres.count, 2100);
+  EXPECT_EQ(function_of(make_problem(2100, 2, Kind::scale), 0.1).centres.count, 2100);
+  for (Index i = 0; i < 2100; i += 100) {
+    EXPECT_NEAR(plain_value(smooth.centres, smooth.fit, dense.x.row(i)),
+                plain_value(rough.centres, rough.fit, dense.x.row(i)), 0.01);
+  }
+}
 
 }  // namespace
 }  // namespace fusefit::test

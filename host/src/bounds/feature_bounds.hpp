@@ -1,9 +1,9 @@
 // The bounds of read-outs on Gaussian and polynomial features, which are no networks.
 #pragma once
 
-#include "bounds/box.hpp"
 #include "bounds/lower_bound.hpp"
 #include "bounds/upper_bound.hpp"
+#include "data/box.hpp"
 #include "fusefit/features.hpp"
 
 namespace fusefit::bounds {

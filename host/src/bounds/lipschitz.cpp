@@ -1,13 +1,13 @@
 #include "bounds/lipschitz.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include "bounds/feature_bounds.hpp"
 #include "bounds/report.hpp"
-#include "fit/predict.hpp"
-#include "fit/preparation.hpp"
+#include "data/any_table.hpp"
+#include "data/preparation.hpp"
 #include "jobs.hpp"
+#include "model/form.hpp"
 #include "trace.hpp"
 #include "views.hpp"
 
@@ -50,19 +50,7 @@ auto with_function(const Model& model, Inputs inputs, const std::optional<Box>& 
 void check_function(const Model& model) {
   check_mlp(model.network);
   check_model(model);
-  if (!model.features) return;
-  const Features& features = *model.features;
-  const Layer& readout = model.network.layers.front();
-  const bool gaussian =
-      features.kind == FeatureKind::gaussian && features.gamma > 0 && std::isfinite(features.gamma);
-  const bool polynomial = features.kind == FeatureKind::polynomial && features.degree >= 1 &&
-                          std::ssize(features.biases) == features.count;
-  require((gaussian || polynomial) && std::ssize(features.weights) == features.inputs * features.count &&
-              std::isfinite(length(features.weights) + length(features.biases)),
-          "model: its features are not well-formed Gaussian or polynomial ones");
-  require(model.network.layers.size() == 1 && readout.activation == Activation::identity &&
-              readout.inputs == features.count,
-          "model: its network is no linear read-out of its features");
+  if (model.features) check_read_out(model);
 }
 
 bool has_large_products(const Model& model) {
@@ -81,8 +69,7 @@ Box prepared_ranges(const Preparation& preparation, const Table& points) {
   constexpr Index rows_a_run = 4096;
   Box all;
   for (Index first = 0; first < row_count(points); first += rows_a_run) {
-    std::vector<Index> rows(std::min(rows_a_run, row_count(points) - first));
-    std::iota(rows.begin(), rows.end(), first);
+    const std::vector<Index> rows = run_of(first, std::min(rows_a_run, row_count(points) - first));
     const Box part = box_around(prepare<double>(preparation, points, rows).view());
     if (first == 0) all = part;
     std::ranges::transform(all.low, part.low, all.low.begin(), std::ranges::min);

@@ -1,12 +1,12 @@
 // Where new rows lie among the training rows, and the pointwise bound that follows.
 #include <algorithm>
-#include <numeric>
 
 #include "bounds/lipschitz.hpp"
 #include "bounds/report.hpp"
-#include "fit/predict.hpp"
-#include "fit/preparation.hpp"
+#include "data/any_table.hpp"
+#include "data/preparation.hpp"
 #include "fusefit/pairs.hpp"
+#include "model/form.hpp"
 #include "trace.hpp"
 #include "views.hpp"
 
@@ -83,14 +83,12 @@ Locations locate(Context& context, const Model& model, const Table& x) {
   const kernels::TraceRange range("fusefit::locate");
   const DeviationReport& report = bounds::checked_report(model);
   const Index columns = std::ssize(report.low), rows_a_call = report.kept ? 65'536 : 1024;
-  require(column_count(x) == columns, "x: it has ", column_count(x), " columns, and the model takes ",
-          columns);
+  check_inputs(column_count(x), columns);
   check_finite("x", x);
   Locations locations;
   for (Index first = 0; first < row_count(x); first += rows_a_call) {
-    std::vector<Index> part(std::min(rows_a_call, row_count(x) - first));
-    std::iota(part.begin(), part.end(), first);
-    const RowSet queries = prepare(model.preparation, x, part);
+    const RowSet queries =
+        prepare(model.preparation, x, run_of(first, std::min(rows_a_call, row_count(x) - first)));
     if (report.kept) {
       bounds::locate_among(context, model, report, queries, bounds::view_of(*report.kept, columns),
                            report.kept->errors, locations);

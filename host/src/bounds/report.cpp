@@ -5,15 +5,16 @@
 #include "bounds/report.hpp"
 
 #include <algorithm>
-#include <numeric>
 
-#include "bounds/box.hpp"
 #include "bounds/dense.hpp"
 #include "bounds/lipschitz.hpp"
-#include "fit/predict.hpp"
-#include "fit/preparation.hpp"
+#include "data/box.hpp"
+#include "data/neighbourhood.hpp"
+#include "data/preparation.hpp"
+#include "data/targets.hpp"
 #include "fusefit/pairs.hpp"
-#include "nntt/neighbourhood.hpp"
+#include "model/form.hpp"
+#include "model/predict.hpp"
 #include "random.hpp"
 #include "trace.hpp"
 #include "views.hpp"
@@ -42,15 +43,9 @@ ReportRows part_rows(Index rows, std::span<const Index> held_out) {
 
 /// In the units of the model's predictions.
 Dense target_rows(const Model& model, const AnyTable& y, std::span<const Index> rows) {
-  Dense targets{std::ssize(rows), std::ssize(model.output_scale)};
-  for (Index i = 0; i < targets.rows; ++i) {
-    for (Index j = 0; j < targets.columns; ++j) {
-      targets(i, j) = model.task == Task::regression            ? y(rows[i], j)
-                      : y(rows[i], 0) == static_cast<double>(j) ? 1
-                                                                : 0;
-    }
-  }
-  return targets;
+  const Index outputs = std::ssize(model.output_scale);
+  return {std::ssize(rows), outputs,
+          plain_targets(y, rows, model.task == Task::classification ? outputs : 0).values};
 }
 
 struct Errors {
@@ -127,22 +122,6 @@ HeldOut summarise(const Model& model, const DeviationReport& report, const Error
   return summary;
 }
 
-void check_data(const Model& model, const Table& x, MatrixView<const double> y) {
-  check_model(model);
-  const Index inputs = std::ssize(model.preparation.scale), outputs = std::ssize(model.output_scale);
-  const bool classes = model.task == Task::classification;
-  require(column_count(x) == inputs, "x: it has ", column_count(x), " columns, and the model takes ", inputs);
-  require(y.rows == row_count(x) && y.columns == (classes ? 1 : outputs), "y: the shape is ", y.rows, " x ",
-          y.columns, ", and should be ", row_count(x), " x ", classes ? 1 : outputs);
-  check_finite("x", x);
-  check_finite("y", y);
-  for (Index row = 0; classes && row < y.rows; ++row) {
-    const double label = y(row, 0);
-    require(label >= 0 && label < static_cast<double>(outputs) && label == std::floor(label), "y: row ", row,
-            " is ", label, ", not one of the model's class numbers");
-  }
-}
-
 }  // namespace
 
 void check_report_options(const ReportOptions& options) {
@@ -210,7 +189,10 @@ DeviationReport deviation_report(Context& context, const Model& model, const Tab
                                  MatrixView<const double> y, std::span<const Index> held_out,
                                  const ReportOptions& options) {
   bounds::check_report_options(options);
-  bounds::check_data(model, x, y);
+  check_model(model);
+  check_inputs(column_count(x), std::ssize(model.preparation.scale));
+  check_finite("x", x);
+  check_targets(y, model.task, row_count(x), std::ssize(model.output_scale));
   return bounds::report_on(context, model, x, y, bounds::part_rows(y.rows, held_out), options);
 }
 

@@ -1,7 +1,8 @@
 #include "fit/feature_model.hpp"
 
-#include "fit/preparation.hpp"
-#include "fit/training.hpp"
+#include "data/preparation.hpp"
+#include "model/form.hpp"
+#include "model/training.hpp"
 #include "require.hpp"
 #include "ridge/routes.hpp"
 
@@ -12,7 +13,7 @@ namespace {
 constexpr Index values_a_run = Index{1} << 22;
 
 FeatureKind kind_of(const FitOptions& options) {
-  if (options.model == ModelKind::rbf) return FeatureKind::gaussian;
+  if (has_gaussian_features(options)) return FeatureKind::gaussian;
   if (options.features.kind) return *options.features.kind;
   for (const FeatureKind kind :
        {FeatureKind::relu, FeatureKind::tanh, FeatureKind::sigmoid, FeatureKind::sine}) {

@@ -1,14 +1,15 @@
 // The models elm and rbf: fixed features of the prepared rows, and a read-out from a ridge solve.
 #pragma once
 
-#include "fit/streamed.hpp"
+#include "data/training_rows.hpp"
 #include "nntt/selection.hpp"
 
 namespace fusefit {
 
 inline constexpr Index usual_feature_count = 1024;
 
-inline bool has_features(ModelKind kind) { return kind == ModelKind::elm || kind == ModelKind::rbf; }
+/// Their width is that of the function which chose the preparation.
+inline bool has_gaussian_features(const FitOptions& options) { return options.model == ModelKind::rbf; }
 
 /// Refuses options that the model has no use for, and more features than the device has room for.
 void check_feature_options(const Backend& backend, const FitOptions& options);

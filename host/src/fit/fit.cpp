@@ -1,18 +1,19 @@
 #include "fusefit/fit.hpp"
 
-#include "any_table.hpp"
 #include "bounds/report.hpp"
+#include "data/any_table.hpp"
+#include "data/moments.hpp"
+#include "data/preparation.hpp"
+#include "data/split.hpp"
 #include "fit/feature_model.hpp"
 #include "fit/memory.hpp"
-#include "fit/moments.hpp"
 #include "fit/options.hpp"
-#include "fit/predict.hpp"
-#include "fit/preparation.hpp"
-#include "fit/probabilities.hpp"
-#include "fit/scores.hpp"
-#include "fit/split.hpp"
-#include "fit/training.hpp"
 #include "fusefit/barron.hpp"
+#include "model/form.hpp"
+#include "model/outputs.hpp"
+#include "model/predict.hpp"
+#include "model/scores.hpp"
+#include "model/training.hpp"
 #include "nntt/nntt.hpp"
 #include "nntt/selection.hpp"
 #include "trace.hpp"
@@ -93,8 +94,10 @@ Selection select(Job& job) {
   // A network that cannot be made is refused before any work is spent.
   if (!solved && !options.auto_width) start_of_run(columns, job.targets.outputs, options, 0);
   announce(options, "choosing the preparation");
-  FitOptions choosing = options;
-  if (solved) choosing.ridge.reset();  // it is the read-out's, and not that of the function which chooses
+  // A solved model's ridge is its read-out's, and not that of the function which chooses.
+  const SelectionOptions choosing{
+      options.preparation, solved ? std::nullopt : options.ridge,
+      options.model == ModelKind::nntt || has_gaussian_features(options) || options.auto_width};
   Selection selection =
       select_preparation(job.context.backend(), job.x, job.split.train, job.targets, choosing);
   if (std::exchange(options.auto_width, false)) {
@@ -128,11 +131,9 @@ void fit_mlp(const Job& job, const Selection& selection, Fit& fit) {
   const RowSetOf<T> rows = prepare<T>(model.preparation, job.x, job.split.train);
   // Cross-entropy takes plain one-hot rows, and makes logits of the outputs itself.
   const bool logits = job.options.loss == Loss::cross_entropy;
-  model.output_offset.assign(job.targets.outputs, 0);
-  model.output_scale.assign(job.targets.outputs, 1);
-  const Targets targets = !logits ? job.targets
-                                  : encode_like({job.classes, {}, model.output_offset, model.output_scale},
-                                                job.y, job.split.train, job.classes);
+  const Targets targets = logits ? plain_targets(job.y, job.split.train, job.classes) : job.targets;
+  model.output_offset = targets.offset;
+  model.output_scale = targets.scale;
   for (Training& run :
        train_on_data(job.context, job.lesson(model.preparation, rows, targets), job.options)) {
     if (!logits)
@@ -163,10 +164,7 @@ Split split_for(const AnyTable& x, const AnyTable& y, Index classes, const FitOp
   const ListLimits limits = options.model == ModelKind::mlp
                                 ? ListLimits{}
                                 : ListLimits{std::min(Index{1} << 16, most), std::min(Index{1} << 18, most)};
-  Split split = split_rows(y, classes, options.holdout, options.split_seed.value_or(options.seed), limits);
-  add_witnesses(split, x);
-  if (classes == 0) add_witnesses(split, y);
-  return split;
+  return split_rows(y, classes, options.holdout, options.split_seed.value_or(options.seed), limits);
 }
 
 void summarise_runs(FitReport& report) {
@@ -197,6 +195,8 @@ Fit fit(Context& context, const AnyTable& x, const AnyTable& y, const FitOptions
   require(split.train.size() >= 2, "holdout: ", options.holdout, " leaves fewer than 2 training rows");
   const std::vector<Index> validation_rows = set_aside(split.train, options);
   split.all_train.remove(validation_rows);
+  add_witnesses(split, x);
+  if (classes == 0) add_witnesses(split, y);
   const auto size_with = [&, train = std::ssize(split.train),
                           test = std::ssize(split.test)](const std::optional<Preparation>& preparation) {
     return FitSize{train, test, x.columns, classes > 0 ? classes : y.columns,

@@ -2,25 +2,15 @@
 
 #include <array>
 #include <cmath>
-#include <iomanip>
 
 #include "backend.hpp"
 #include "fit/feature_model.hpp"
 #include "memory_limit.hpp"
-#include "require.hpp"
+#include "model/form.hpp"
+#include "model/training.hpp"
 
 namespace fusefit {
 namespace {
-
-/// Below this, asking for the size of the memory would cost more than the work.
-constexpr double surely_fits = 0x1p28;
-
-void require_memory(std::string_view what, double bytes, std::string_view place, std::size_t limit) {
-  const auto there = static_cast<double>(limit);
-  if (bytes <= there) return;
-  fail(ErrorCode::out_of_memory, what, " would need ", std::fixed, std::setprecision(1), bytes / 0x1p30,
-       " GiB of memory, and ", place, " has ", there / 0x1p30, " GiB");
-}
 
 std::vector<Index> hidden_widths(const FitSize& size, const FitOptions& options) {
   if (!has_features(options.model)) return options.auto_width ? std::vector<Index>{1} : options.hidden;
@@ -29,20 +19,6 @@ std::vector<Index> hidden_widths(const FitSize& size, const FitOptions& options)
 }
 
 }  // namespace
-
-double parameter_count(Index inputs, std::span<const Index> hidden, Index outputs) {
-  double count = 0, before = static_cast<double>(inputs);
-  for (const Index given : hidden) {
-    const auto width = static_cast<double>(std::max<Index>(given, 0));
-    count += (before + 1) * width;
-    before = width;
-  }
-  return count + (before + 1) * static_cast<double>(outputs);
-}
-
-void require_host_memory(std::string_view what, double bytes) {
-  if (bytes >= surely_fits) require_memory(what, bytes, "the host", host_memory_limit());
-}
 
 void check_fit_memory(Context& context, const FitSize& size, const FitOptions& options) {
   struct Need {

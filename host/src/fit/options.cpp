@@ -1,8 +1,8 @@
 #include "fit/options.hpp"
 
-#include "any_table.hpp"
 #include "bounds/report.hpp"
-#include "fit/feature_model.hpp"
+#include "data/any_table.hpp"
+#include "model/form.hpp"
 
 namespace fusefit {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "bounds/box.hpp"
-#include "fit/memory.hpp"
-#include "fit/moments.hpp"
-#include "fit/preparation.hpp"
+#include "data/box.hpp"
+#include "data/moments.hpp"
+#include "data/preparation.hpp"
+#include "memory_limit.hpp"
 #include "views.hpp"
 
 namespace fusefit {
@@ -43,7 +43,7 @@ void DomainSampler::take_rows(Context& context, const Table& rows, std::uint64_t
   require_host_memory(
       "domain: its rows, made dense,",
       sizeof(float) * static_cast<double>((2 + copies) * std::ssize(chosen) * column_count(rows)));
-  bounds::Box box = bounds::box_around(rows);
+  Box box = box_around(rows);
   range_ = {std::move(box.low), std::move(box.high)};
   for (const ColumnMoments& column : column_moments(rows, chosen)) {
     preparation_.offset.push_back(column.mean);

@@ -17,7 +17,6 @@ namespace {
 constexpr int widest = -5, narrowest = 5;
 /// Below 1e-4 the weights grow so large that evaluating the function in f32 would spoil it.
 constexpr int least_ridge = -8, most_ridge = 4;
-constexpr double search_flops = 8e10;
 constexpr Index batch_bytes = Index{1} << 28;
 
 /// Over a few rows' distances, leaving out those that are zero but for rounding.
@@ -85,6 +84,8 @@ class LeaveOneOut {
         }
       }
       fit.error = mean_square(fit.residuals);  // NaN, and so never better, where the factorisation failed
+      const auto first = diagonal.begin() + s * rows_;
+      fit.leverage = 1 - fit.ridge * std::accumulate(first, first + rows_, 0.0) / static_cast<double>(rows_);
     }
     return fits;
   }
@@ -117,7 +118,7 @@ RidgeFit fit_kernel_ridge(Backend& backend, const RowSet& x, const Targets& y, c
   const kernels::TraceRange range("kernel ridge");
   constexpr double worthwhile = 0.998;  // a smaller gain than this ends the walk
   const double flops_a_solve = 2.0 / 3 * std::pow(static_cast<double>(x.count), 3);
-  const auto budget = static_cast<std::size_t>(std::clamp(search_flops / flops_a_solve, 1.0, 100.0));
+  const auto budget = static_cast<std::size_t>(std::clamp(search.flops / flops_a_solve, 1.0, 100.0));
   LeaveOneOut scorer(backend, x, y, search.ridge);
   RidgeFit best{search.start};
   std::vector<Setting> seen;

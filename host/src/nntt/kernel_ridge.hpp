@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "fit/targets.hpp"
+#include "data/targets.hpp"
 #include "row_set.hpp"
 #include "staging.hpp"
 
@@ -28,6 +28,8 @@ struct RidgeFit {
   std::vector<double> weights;    ///< outputs x centres; the centres are the first rows
   std::vector<double> residuals;  ///< rows x outputs, each from a fit that left its row out
   double error = std::numeric_limits<double>::infinity();  ///< their mean square
+  /// The degrees of freedom a row: near 0 for a smooth function, and 1 for one that passes through each row.
+  double leverage = 1;
 };
 
 struct Search {
@@ -35,10 +37,10 @@ struct Search {
   bool near = false;  ///< the start is a good guess, so only fine steps are taken
   std::optional<double> ridge;
   std::function<void()> before_step = {};  ///< may throw, to end a long walk
+  double flops = 8e10;                     ///< that the walk may spend; the start is solved in any case
 };
 
-/// Fits with every row as a centre, walking downhill in leave-one-out error for as long as a fixed amount of
-/// arithmetic allows.
+/// Fits with every row as a centre, walking downhill in leave-one-out error for as long as the search allows.
 RidgeFit fit_kernel_ridge(Backend& backend, const RowSet& x, const Targets& y, const Search& search);
 
 /// Rows and targets that are read a run at a time.

@@ -1,7 +1,7 @@
 // NN-Tt: fit a smooth function to the data, then train the network on as many of its values as it needs.
 #pragma once
 
-#include "fit/training.hpp"
+#include "model/training.hpp"
 #include "nntt/selection.hpp"
 
 namespace fusefit {

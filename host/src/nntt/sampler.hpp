@@ -1,6 +1,6 @@
 #pragma once
 
-#include "nntt/neighbourhood.hpp"
+#include "data/neighbourhood.hpp"
 #include "nntt/pool.hpp"
 #include "random.hpp"
 

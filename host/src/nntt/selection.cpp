@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "fit/preparation.hpp"
-#include "fit/training.hpp"
+#include "data/preparation.hpp"
+#include "model/training.hpp"
 #include "nntt/gaussian_function.hpp"
 #include "trace.hpp"
 
@@ -25,6 +25,12 @@ struct Sample {
 Sample sample_of(const RowSet& x, const Targets& y, Index first, Index count) {
   count = std::min(count, x.count - first);
   return {x.slice(first, count), y.slice(first, count)};
+}
+
+/// Whether `metric_rows` centres span all that matters of a function with this leverage. With many columns a
+/// low one may only mean a weak signal, of which every further row holds a little more.
+bool is_smooth(const RowSet& x, double leverage) {
+  return !x.sparse && x.columns <= 32 && leverage < 1.0 / 6;
 }
 
 /// All rows while a full solve is quick; then as many as keep the passes over all rows at about 10^12 flops.
@@ -102,17 +108,26 @@ MetricPlan plan_metric(Backend& backend, const RowSet& x, const Targets& y, cons
   return plan;
 }
 
+SmoothFunction with_metric(Backend& backend, const Sample& sample, const MetricPlan& plan,
+                           const Search& search) {
+  // The first fit starts from a setting that was chosen for it, and only its gradients count.
+  Search brief = search;
+  brief.flops /= 8;
+  SmoothFunction function = fitted(backend, sample, {}, brief);
+  for (int round = 0; round < plan.rounds; ++round)
+    function = next_round(backend, sample, function, plan.kind, search);
+  return function;
+}
+
 }  // namespace
 
 Selection select_preparation(Backend& backend, const AnyTable& x, std::span<const Index> rows,
-                             const Targets& y, const FitOptions& options) {
+                             const Targets& y, const SelectionOptions& options) {
   const kernels::TraceRange range("preparation");
   std::vector<Preparation> candidates =
       options.preparation ? std::vector{*options.preparation} : candidate_preparations(x, rows);
-  const bool function_counts = options.model == ModelKind::nntt || options.model == ModelKind::rbf ||
-                               options.features.kind == FeatureKind::gaussian || options.auto_width;
-  if (!function_counts && candidates.size() == 1) return {std::move(candidates[0])};
-  const Index count = std::min(std::ssize(rows), function_counts ? choice_rows : ranking_rows);
+  if (!options.uses_function && candidates.size() == 1) return {std::move(candidates[0])};
+  const Index count = std::min(std::ssize(rows), options.uses_function ? choice_rows : ranking_rows);
   const Targets targets = y.slice(0, count);
   Selection best;
   for (Preparation& candidate : candidates) {
@@ -120,7 +135,8 @@ Selection select_preparation(Backend& backend, const AnyTable& x, std::span<cons
     const RidgeFit fit = fit_kernel_ridge(backend, prepare(candidate, x, rows.first(count)), targets,
                                           {best.setting, has_rival, options.ridge});
     if (fit.error < best.error)
-      best = {std::move(candidate), fit.setting, fit.error, barron_constant(fit, targets, x.columns)};
+      best = {std::move(candidate), fit.setting, fit.error, barron_constant(fit, targets, x.columns),
+              fit.leverage};
   }
   return best;
 }
@@ -132,28 +148,25 @@ SmoothFunction fit_function(Backend& backend, const RowSet& x, const Targets& y,
   std::string_view phase = "learning a metric";
   const auto go_on = [&] { announce(options, phase); };
   Search search{start, true, options.ridge, go_on};
-  Metric metric;
+  SmoothFunction function;
+  double leverage = selection.leverage;
   if (options.task == Task::regression || !x.sparse) {
     go_on();
     const Sample sample = sample_of(x, y, 0, choice_rows);
     const RidgeFit three = fit_kernel_ridge(backend, sample.x, sample.y,
                                             {{start.width - 1, start.ridge, true}, false, options.ridge});
-    if (three.error < selection.error) search.start = three.setting;
+    if (three.error < selection.error)
+      std::tie(search.start, leverage) = std::pair(three.setting, three.leverage);
     if (const MetricPlan plan = plan_metric(backend, x, y, search); plan.rounds > 0) {
-      const Sample larger = sample_of(x, y, 0, metric_rows);
-      SmoothFunction function = fitted(backend, larger, {}, search);
-      for (int round = 0; round < plan.rounds; ++round) {
-        function = next_round(backend, larger, function, plan.kind, search);
-      }
-      if (larger.x.count == x.count) return function;
-      search.start = function.fit.setting;
-      metric = std::move(function.metric);
+      function = with_metric(backend, sample_of(x, y, 0, metric_rows), plan, search);
+      std::tie(search.start, leverage) = std::pair(function.fit.setting, function.fit.leverage);
     }
   }
   phase = "fitting the Gaussian function";
-  SmoothFunction function =
-      fitted(backend, sample_of(x, y, 0, centre_count(all != nullptr ? all->size() : x.count)),
-             std::move(metric), search);
+  Index centres = centre_count(all != nullptr ? all->size() : x.count);
+  if (is_smooth(x, leverage)) centres = std::min(centres, metric_rows);
+  if (function.centres.count != centres)
+    function = fitted(backend, sample_of(x, y, 0, centres), std::move(function.metric), search);
   if (function.centres.count < x.count) {
     const auto read = [&](Index first, Index count) {
       go_on();

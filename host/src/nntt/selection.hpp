@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "fit/streamed.hpp"
+#include "data/training_rows.hpp"
 #include "fusefit/fit.hpp"
 #include "fusefit/stored_table.hpp"
 #include "nntt/kernel_ridge.hpp"
@@ -18,12 +18,18 @@ struct Selection {
   double error = std::numeric_limits<double>::infinity();  ///< leave-one-out, with one Gaussian
   /// A bound on that function's C_f, times the typical distance of a row from the rows' mean.
   double barron_constant = 0;
+  double leverage = 1;  ///< as in RidgeFit
 };
 
-/// The candidate preparation under which a Gaussian function has the least leave-one-out error. For a model
-/// that has no use for that function, the rest of the result may be unset.
+struct SelectionOptions {
+  const std::optional<Preparation>& preparation;  ///< if set, the only candidate
+  std::optional<double> ridge;
+  bool uses_function;  ///< if not, it only ranks the preparations, and the rest of the result may be unset
+};
+
+/// The candidate preparation under which a Gaussian function has the least leave-one-out error.
 Selection select_preparation(Backend& backend, const AnyTable& x, std::span<const Index> rows,
-                             const Targets& y, const FitOptions& options);
+                             const Targets& y, const SelectionOptions& options);
 
 struct SmoothFunction {
   Metric metric;

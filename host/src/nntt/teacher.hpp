@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "fit/training.hpp"
+#include "model/training.hpp"
 #include "nntt/gaussian_function.hpp"
 #include "nntt/sampler.hpp"
 #include "nntt/selection.hpp"

@@ -3,12 +3,13 @@
 #include <algorithm>
 
 #include "bounds/report.hpp"
+#include "data/any_table.hpp"
+#include "data/preparation.hpp"
 #include "fit/memory.hpp"
 #include "fit/options.hpp"
-#include "fit/predict.hpp"
-#include "fit/preparation.hpp"
-#include "fit/scores.hpp"
-#include "fit/training.hpp"
+#include "model/predict.hpp"
+#include "model/scores.hpp"
+#include "model/training.hpp"
 #include "nntt/domain.hpp"
 #include "require.hpp"
 #include "trace.hpp"
@@ -21,12 +22,6 @@ constexpr Index pilot_points = 1024;
 
 MatrixView<const double> view_of(const HostMatrix& matrix) {
   return {matrix.values.data(), matrix.rows, matrix.columns};
-}
-
-std::vector<Index> run_of(Index first, Index count) {
-  std::vector<Index> rows(count);
-  std::iota(rows.begin(), rows.end(), first);
-  return rows;
 }
 
 /// The caller's function, with its answers checked and counted.

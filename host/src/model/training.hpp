@@ -4,7 +4,7 @@
 #include <functional>
 #include <optional>
 
-#include "fit/targets.hpp"
+#include "data/targets.hpp"
 #include "fusefit/fit.hpp"
 #include "random.hpp"
 #include "row_set.hpp"
@@ -13,6 +13,10 @@ namespace fusefit {
 
 /// Points drawn and trained on in one call: enough to hide a launch, few enough to stay in cache.
 inline constexpr Index points_a_call = 3200;
+
+/// The runs that train at once are as many as keep their parameters, and their points of one call, within
+/// this.
+inline constexpr Index values_together = Index{1} << 27;
 
 /// Points with their targets, for a run of consecutive steps.
 template <class T>
@@ -55,6 +59,9 @@ struct Training {
   Index steps = 0;
   Stop stop = Stop::step_cap;
 };
+
+/// Of any widths, without overflow.
+double parameter_count(Index inputs, std::span<const Index> hidden, Index outputs);
 
 /// The weights that a run starts from.
 Mlp start_of_run(Index inputs, Index outputs, const FitOptions& options, Index run);

@@ -1,7 +1,9 @@
-#include "fit/probabilities.hpp"
+#include "model/outputs.hpp"
 
 #include <algorithm>
 #include <cmath>
+
+#include "require.hpp"
 
 namespace fusefit {
 
@@ -13,6 +15,27 @@ void softmax(std::span<double> scores) {
     sum += score;
   }
   for (double& score : scores) score /= sum;
+}
+
+void outputs_to_predictions(const Model& model, std::span<const Index> rows, std::span<double> values) {
+  const std::size_t width = model.output_scale.size();
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    const std::span<double> row = values.subspan(i * width, width);
+    for (std::size_t j = 0; j < width; ++j) {
+      row[j] = row[j] * model.output_scale[j] + model.output_offset[j];
+      if (!std::isfinite(row[j]))
+        fail(ErrorCode::numerical, "the prediction for row ", rows[i], " is ", row[j]);
+    }
+    if (model.task == Task::classification) softmax(row);
+  }
+}
+
+void through_softmax(std::span<const double> probabilities, MatrixView<double> jacobian) {
+  for (Index j = 0; j < jacobian.columns; ++j) {
+    double mean = 0;
+    for (Index k = 0; k < jacobian.rows; ++k) mean += probabilities[k] * jacobian(k, j);
+    for (Index k = 0; k < jacobian.rows; ++k) jacobian(k, j) = probabilities[k] * (jacobian(k, j) - mean);
+  }
 }
 
 // The log loss is convex in beta, so its slope is bisected. Labels are smoothed as Platt's are: otherwise

@@ -4,7 +4,7 @@
 
 #include "fusefit/view.hpp"
 
-namespace fusefit::bounds {
+namespace fusefit {
 
 struct Box {
   std::vector<double> low, high;
@@ -13,4 +13,4 @@ struct Box {
 /// Each column's range over one row or more.
 Box box_around(const Table& rows);
 
-}  // namespace fusefit::bounds
+}  // namespace fusefit

@@ -1,4 +1,4 @@
-#include "nntt/neighbourhood.hpp"
+#include "data/neighbourhood.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,10 +1,10 @@
-#include "fit/targets.hpp"
+#include "data/targets.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
-#include "fit/moments.hpp"
+#include "data/moments.hpp"
 #include "require.hpp"
 
 namespace fusefit {
@@ -75,6 +75,12 @@ Targets encode_like(const Targets& units, const AnyTable& y, std::span<const Ind
     }
   }
   return targets;
+}
+
+Targets plain_targets(const AnyTable& y, std::span<const Index> rows, Index classes) {
+  const Index outputs = classes > 0 ? classes : y.columns;
+  return encode_like({outputs, {}, std::vector<double>(outputs, 0), std::vector<double>(outputs, 1)}, y, rows,
+                     classes);
 }
 
 }  // namespace fusefit

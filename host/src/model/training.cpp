@@ -1,9 +1,8 @@
-#include "fit/training.hpp"
+#include "model/training.hpp"
 
 #include <algorithm>
 
 #include "common/portable.hpp"
-#include "fit/memory.hpp"
 #include "mlp/cohort.hpp"
 #include "require.hpp"
 
@@ -185,6 +184,16 @@ class Trainer {
 };
 
 }  // namespace
+
+double parameter_count(Index inputs, std::span<const Index> hidden, Index outputs) {
+  double count = 0, before = static_cast<double>(inputs);
+  for (const Index given : hidden) {
+    const auto width = static_cast<double>(std::max<Index>(given, 0));
+    count += (before + 1) * width;
+    before = width;
+  }
+  return count + (before + 1) * static_cast<double>(outputs);
+}
 
 Mlp start_of_run(Index inputs, Index outputs, const FitOptions& options, Index run) {
   std::vector<Index> widths = options.hidden;

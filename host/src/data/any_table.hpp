@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <numeric>
 #include <vector>
 
 #include "fusefit/stored_table.hpp"
@@ -26,6 +27,12 @@ inline void check_finite(const char* name, const AnyTable& table) {
     if (bad != values.end())
       fail(ErrorCode::bad_input, name, ": row ", row, ", column ", bad - values.begin(), " is ", *bad);
   }
+}
+
+inline std::vector<Index> run_of(Index first, Index count) {
+  std::vector<Index> rows(count);
+  std::iota(rows.begin(), rows.end(), first);
+  return rows;
 }
 
 /// These rows, in the order in which the table reads them best.

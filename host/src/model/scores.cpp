@@ -1,11 +1,11 @@
-#include "fit/scores.hpp"
+#include "model/scores.hpp"
 
 #include <algorithm>
 #include <limits>
-#include <numeric>
 
-#include "any_table.hpp"
-#include "fit/moments.hpp"
+#include "data/any_table.hpp"
+#include "data/moments.hpp"
+#include "model/form.hpp"
 #include "trace.hpp"
 
 namespace fusefit {
@@ -80,23 +80,14 @@ Scores score(Task task, std::span<const double> predictions, const AnyTable& y, 
 
 Scores score(Task task, MatrixView<const double> predictions, MatrixView<const double> y) {
   const kernels::TraceRange range("fusefit::score");
-  const bool classes = task == Task::classification;
   require(y.rows >= 1 && predictions.columns >= 1, "predictions: there are none");
-  require(predictions.rows == y.rows && y.columns == (classes ? 1 : predictions.columns), "y: the shape is ",
-          y.rows, " x ", y.columns, ", and should be ", predictions.rows, " x ",
-          classes ? 1 : predictions.columns);
+  check_targets(y, task, predictions.rows, predictions.columns);
   check_finite("predictions", predictions);
-  check_finite("y", y);
   std::vector<double> packed;
   for (Index i = 0; i < y.rows; ++i) {
-    require(!classes || (y(i, 0) >= 0 && y(i, 0) < static_cast<double>(predictions.columns) &&
-                         y(i, 0) == std::floor(y(i, 0))),
-            "y: row ", i, " is ", y(i, 0), ", not a class number below ", predictions.columns);
     for (Index j = 0; j < predictions.columns; ++j) packed.push_back(predictions(i, j));
   }
-  std::vector<Index> rows(y.rows);
-  std::iota(rows.begin(), rows.end(), 0);
-  return score(task, packed, y, rows);
+  return score(task, packed, y, run_of(0, y.rows));
 }
 
 Scores mean_scores(std::span<const Scores> all) {

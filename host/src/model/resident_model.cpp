@@ -1,22 +1,11 @@
-#include "fit/resident_model.hpp"
+#include "model/resident_model.hpp"
 
-#include "fit/predict.hpp"
-#include "fit/preparation.hpp"
+#include "data/preparation.hpp"
+#include "model/form.hpp"
+#include "model/outputs.hpp"
 #include "require.hpp"
 
 namespace fusefit {
-namespace {
-
-/// Turns one row's derivatives of the class scores into those of their softmax, p_k (d_k - sum of p d).
-void through_softmax(std::span<const double> probabilities, MatrixView<double> jacobian) {
-  for (Index j = 0; j < jacobian.columns; ++j) {
-    double mean = 0;
-    for (Index k = 0; k < jacobian.rows; ++k) mean += probabilities[k] * jacobian(k, j);
-    for (Index k = 0; k < jacobian.rows; ++k) jacobian(k, j) = probabilities[k] * (jacobian(k, j) - mean);
-  }
-}
-
-}  // namespace
 
 ResidentModel::ResidentModel(Context& context, const Model& model, Precision precision)
     : context_(context), units_{model.kind, model.task,          model.preparation,
@@ -26,15 +15,8 @@ ResidentModel::ResidentModel(Context& context, const Model& model, Precision pre
     network_.emplace(context, model.network).set_precision(precision);
     return;
   }
-  const Layer& layer = model.network.layers.front();
-  ridge::check_features(*model.features);
-  check_mlp(model.network);
-  require(model.features->kind == FeatureKind::gaussian || model.features->kind == FeatureKind::polynomial,
-          "model: its features must be Gaussian or polynomial; as_network() makes a network of others");
-  require(model.network.layers.size() == 1 && layer.activation == Activation::identity &&
-              layer.inputs == model.features->count,
-          "model: with features, its network must be one linear layer that reads them");
-  features_.emplace(context.backend(), *model.features, layer,
+  check_read_out(model);
+  features_.emplace(context.backend(), *model.features, model.network.layers.front(),
                     precision == Precision::f64 ? Element::f64 : Element::f32);
 }
 

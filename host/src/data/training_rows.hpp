@@ -1,17 +1,13 @@
-// The parts of a fit that visit every row, a run at a time, where the split lists only samples of them.
 #pragma once
 
-#include <functional>
-
-#include "fit/split.hpp"
-#include "fit/targets.hpp"
-#include "fusefit/fit.hpp"
+#include "data/split.hpp"
+#include "data/targets.hpp"
 #include "fusefit/stored_table.hpp"
 #include "row_set.hpp"
 
 namespace fusefit {
 
-/// All the training rows, in rising order, as a model reads them.
+/// All the training rows, in rising order, as a model reads them: a run at a time.
 struct TrainingRows {
   const AnyTable& x;
   const AnyTable& y;
@@ -26,9 +22,5 @@ struct TrainingRows {
   template <class T>
   std::pair<RowSetOf<T>, Targets> read(Index first, Index count) const;
 };
-
-/// As score() gives them, but for AUC, whose ties are the probabilities within one bin of a histogram.
-Scores streamed_scores(Context& context, const Model& model, const AnyTable& x, const AnyTable& y,
-                       const RowSubset& subset);
 
 }  // namespace fusefit

@@ -1,10 +1,10 @@
-#include "fit/preparation.hpp"
+#include "data/preparation.hpp"
 
 #include <algorithm>
 #include <bit>
 
-#include "any_table.hpp"
-#include "fit/moments.hpp"
+#include "data/any_table.hpp"
+#include "data/moments.hpp"
 
 namespace fusefit {
 namespace {

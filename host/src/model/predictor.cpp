@@ -1,8 +1,8 @@
 #include "fusefit/predictor.hpp"
 
-#include "fit/predict.hpp"
-#include "fit/resident_model.hpp"
 #include "mlp/arguments.hpp"
+#include "model/form.hpp"
+#include "model/resident_model.hpp"
 #include "trace.hpp"
 
 namespace fusefit {
@@ -52,8 +52,7 @@ struct Predictor::State {
 
   void check(const Points& x) const {
     check_view("x", x);
-    require(column_count(x) == model.inputs(), "x: it has ", column_count(x),
-            " columns, and the model takes ", model.inputs());
+    check_inputs(column_count(x), model.inputs());
   }
 
   Backend& backend;

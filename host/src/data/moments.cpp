@@ -1,8 +1,8 @@
-#include "fit/moments.hpp"
+#include "data/moments.hpp"
 
 #include <algorithm>
 
-#include "any_table.hpp"
+#include "data/any_table.hpp"
 
 namespace fusefit {
 

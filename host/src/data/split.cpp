@@ -1,9 +1,9 @@
-#include "fit/split.hpp"
+#include "data/split.hpp"
 
 #include <algorithm>
 
-#include "any_table.hpp"
-#include "fit/moments.hpp"
+#include "data/any_table.hpp"
+#include "data/moments.hpp"
 #include "random.hpp"
 
 namespace fusefit {

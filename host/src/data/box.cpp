@@ -1,10 +1,10 @@
-#include "bounds/box.hpp"
+#include "data/box.hpp"
 
 #include <algorithm>
 
 #include "views.hpp"
 
-namespace fusefit::bounds {
+namespace fusefit {
 
 Box box_around(const Table& rows) {
   const Index columns = column_count(rows);
@@ -25,4 +25,4 @@ Box box_around(const Table& rows) {
   return box;
 }
 
-}  // namespace fusefit::bounds
+}  // namespace fusefit

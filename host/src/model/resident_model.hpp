@@ -1,8 +1,8 @@
 #pragma once
 
-#include "fit/feature_readout.hpp"
 #include "fusefit/model.hpp"
 #include "fusefit/stored_table.hpp"
+#include "model/feature_readout.hpp"
 
 namespace fusefit {
 

@@ -1,9 +1,9 @@
 // With R the read-out, output k has these derivatives by input i:
 //   polynomial, h_j = z_j^p:                    sum over j of p R_kj w_ij z_j^(p - 1)
 //   Gaussian, h_j = exp(-gamma |x - c_j|^2):    sum over j of 2 gamma R_kj c_ij h_j - 2 gamma x_i (R h)_k
-#include "fit/feature_readout.hpp"
+#include "model/feature_readout.hpp"
 
-#include "fit/memory.hpp"
+#include "memory_limit.hpp"
 #include "views.hpp"
 
 namespace fusefit {

@@ -30,6 +30,8 @@ Index count_classes(const AnyTable& y);
 Targets encode_targets(const AnyTable& y, std::span<const Index> rows, Index classes);
 /// The same, with the offsets and scales of other targets.
 Targets encode_like(const Targets& units, const AnyTable& y, std::span<const Index> rows, Index classes);
+/// The same in their own units: plain one-hot rows, or the values as they are.
+Targets plain_targets(const AnyTable& y, std::span<const Index> rows, Index classes);
 
 double mean_square(std::span<const double> values);
 /// Of one or more residuals, given without their signs.
