@@ -64,10 +64,9 @@ Section ridge_functions(Context& context, std::uint64_t seed) {
   return {"ridge_functions",
           "Ridge functions with fixed directions",
           "For any m (m - 1) / 2 directions in m dimensions there is a function with values in [-1, 1] and "
-          "Lipschitz "
-          "constant sqrt(m - 1) that every sum of ridge functions along them misses by 1 or more, however "
-          "many units "
-          "it has. The same ELM with a direction of its own for each unit has no such trouble.",
+          "Lipschitz constant sqrt(m - 1) that every sum of ridge functions along them misses by 1 or more, "
+          "however many units it has. The same ELM with a direction of its own for each unit has no such "
+          "trouble.",
           {table},
           {plot}};
 }

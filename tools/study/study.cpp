@@ -65,12 +65,11 @@ class Reproduction {
         {"comparison",
          "NN-Tt and its rivals",
          "The paper's rival, 5 x 50, has NN-Tt's rate and PyTorch's initial weights; the isometric one has "
-         "those that fusefit gives deep networks. "
-         "All models get the same 80/20 splits and the same preparation. The deviation is over all runs. For "
-         "classes, the MSE is that of the probabilities; for values, accuracy and AUC judge whether the "
-         "target "
-         "lies above its median. A fit's seconds cover all of its seeds; only NN-Tt's include choosing the "
-         "preparation, and the tuned network's leave out its tuning.",
+         "those that fusefit gives deep networks. All models get the same 80/20 splits and the same "
+         "preparation. The deviation is over all runs. For classes, the MSE is that of the probabilities; "
+         "for values, accuracy and AUC judge whether the target lies above its median. A fit's seconds "
+         "cover all of its seeds; only NN-Tt's include choosing the preparation, and the tuned network's "
+         "leave out its tuning.",
          {sets_, scores_, tests_, splits_},
          {by_sparsity_, times_}},
         {"depth",
@@ -86,8 +85,7 @@ class Reproduction {
         {"curves",
          "ROC curves, and fitted against true values",
          "From the first run on each set's first split, at the test rows. Of many classes, the curve is that "
-         "of "
-         "the one that NN-Tt gets wrong most often.",
+         "of the one that NN-Tt gets wrong most often.",
          {},
          curves_}};
   }
