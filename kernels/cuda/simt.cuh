@@ -194,52 +194,55 @@ __device__ __forceinline__ void group_wait(Registers&... sums) {
   (pin(sums), ...);
 }
 
-#define FUSEFIT_WGMMA(columns, type) "wgmma.mma_async.sync.aligned.m64n" #columns "k16.f32." type "." type
+// For each number of columns: the sums as operands of an asm statement, and their names in its text.
 #define FUSEFIT_SUMS_8(j) "+f"(d[j][0]), "+f"(d[j][1]), "+f"(d[j][2]), "+f"(d[j][3])
 #define FUSEFIT_SUMS_16(j) FUSEFIT_SUMS_8(j), FUSEFIT_SUMS_8((j) + 1)
-#define FUSEFIT_SUMS_64 FUSEFIT_SUMS_16(0), FUSEFIT_SUMS_16(2), FUSEFIT_SUMS_16(4), FUSEFIT_SUMS_16(6)
-#define FUSEFIT_FIRST_32                                     \
-  " {%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15," \
-  "%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31},"
+#define FUSEFIT_SUMS_32(j) FUSEFIT_SUMS_16(j), FUSEFIT_SUMS_16((j) + 2)
+#define FUSEFIT_SUMS_64(j) FUSEFIT_SUMS_32(j), FUSEFIT_SUMS_32((j) + 4)
+#define FUSEFIT_SUMS_128(j) FUSEFIT_SUMS_64(j), FUSEFIT_SUMS_64((j) + 8)
+#define FUSEFIT_NAMES_8 "%0,%1,%2,%3"
+#define FUSEFIT_NAMES_16 FUSEFIT_NAMES_8 ",%4,%5,%6,%7"
+#define FUSEFIT_NAMES_32 FUSEFIT_NAMES_16 ",%8,%9,%10,%11,%12,%13,%14,%15"
+#define FUSEFIT_NAMES_64 FUSEFIT_NAMES_32 ",%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31"
+#define FUSEFIT_NAMES_128                                                \
+  FUSEFIT_NAMES_64                                                       \
+      ",%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47" \
+      ",%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"
 
-/// Starts d += a b for 64 rows, 16 terms, and 16 or 64 columns.
+/// `adds` and `rest` name the operands that follow the sums; the predicate p says whether the sums are kept.
+#define FUSEFIT_WGMMA(columns, type, adds, rest, ...)                                                      \
+  if constexpr (8 * Octets == (columns))                                                                   \
+  FUSEFIT_HOPPER_ASM("{.reg .pred p; setp.ne.b32 p," adds ",0; wgmma.mma_async.sync.aligned.m64n" #columns \
+                     "k16.f32." type "." type " {" FUSEFIT_NAMES_##columns "}," rest ";}"                  \
+                     : FUSEFIT_SUMS_##columns(0)                                                           \
+                     : "r"(int{add}), __VA_ARGS__)
+
+/// Starts d += a b for 64 rows, 16 terms, and 16, 32, 64 or 128 columns; or d = a b, unless it is to `add`.
 template <class T, bool Down, int Octets>
-__device__ __forceinline__ void group_mma(float (&d)[Octets][4], const std::uint32_t (&a)[4],
-                                          std::uint64_t b) {
+__device__ __forceinline__ void group_mma(float (&d)[Octets][4], const std::uint32_t (&a)[4], std::uint64_t b,
+                                          bool add = true) {
+  static_assert(Octets == 2 || Octets == 4 || Octets == 8 || Octets == 16);
 #define FUSEFIT_HELD "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "n"(int{Down})
-#define FUSEFIT_HELD_MMA(type)                                                                             \
-  if constexpr (Octets == 2) {                                                                             \
-    FUSEFIT_HOPPER_ASM(FUSEFIT_WGMMA(16, type) " {%0,%1,%2,%3,%4,%5,%6,%7},{%8,%9,%10,%11},%12,1,1,1,%13;" \
-                       : FUSEFIT_SUMS_16(0)                                                                \
-                       : FUSEFIT_HELD);                                                                    \
-  } else {                                                                                                 \
-    static_assert(Octets == 8);                                                                            \
-    FUSEFIT_HOPPER_ASM(FUSEFIT_WGMMA(64, type) FUSEFIT_FIRST_32 "{%32,%33,%34,%35},%36,1,1,1,%37;"         \
-                       : FUSEFIT_SUMS_64                                                                   \
-                       : FUSEFIT_HELD);                                                                    \
-  }
+#define FUSEFIT_HELD_MMA(type)                                                     \
+  FUSEFIT_WGMMA(16, type, "%8", "{%9,%10,%11,%12},%13,p,1,1,%14", FUSEFIT_HELD);   \
+  FUSEFIT_WGMMA(32, type, "%16", "{%17,%18,%19,%20},%21,p,1,1,%22", FUSEFIT_HELD); \
+  FUSEFIT_WGMMA(64, type, "%32", "{%33,%34,%35,%36},%37,p,1,1,%38", FUSEFIT_HELD); \
+  FUSEFIT_WGMMA(128, type, "%64", "{%65,%66,%67,%68},%69,p,1,1,%70", FUSEFIT_HELD)
   FUSEFIT_FOR_TYPE(T, FUSEFIT_HELD_MMA)
 }
 
 /// The same with both operands in shared memory, and also for 8 columns.
 template <class T, bool LeftDown, bool Down, int Octets>
-__device__ __forceinline__ void group_mma_shared(float (&d)[Octets][4], std::uint64_t a, std::uint64_t b) {
+__device__ __forceinline__ void group_mma_shared(float (&d)[Octets][4], std::uint64_t a, std::uint64_t b,
+                                                 bool add = true) {
+  static_assert(Octets == 1 || Octets == 2 || Octets == 4 || Octets == 8 || Octets == 16);
 #define FUSEFIT_NAMED "l"(a), "l"(b), "n"(int{LeftDown}), "n"(int{Down})
-#define FUSEFIT_NAMED_MMA(type)                                                                  \
-  if constexpr (Octets == 1) {                                                                   \
-    FUSEFIT_HOPPER_ASM(FUSEFIT_WGMMA(8, type) " {%0,%1,%2,%3},%4,%5,1,1,1,%6,%7;"                \
-                       : FUSEFIT_SUMS_8(0)                                                       \
-                       : FUSEFIT_NAMED);                                                         \
-  } else if constexpr (Octets == 2) {                                                            \
-    FUSEFIT_HOPPER_ASM(FUSEFIT_WGMMA(16, type) " {%0,%1,%2,%3,%4,%5,%6,%7},%8,%9,1,1,1,%10,%11;" \
-                       : FUSEFIT_SUMS_16(0)                                                      \
-                       : FUSEFIT_NAMED);                                                         \
-  } else {                                                                                       \
-    static_assert(Octets == 8);                                                                  \
-    FUSEFIT_HOPPER_ASM(FUSEFIT_WGMMA(64, type) FUSEFIT_FIRST_32 "%32,%33,1,1,1,%34,%35;"         \
-                       : FUSEFIT_SUMS_64                                                         \
-                       : FUSEFIT_NAMED);                                                         \
-  }
+#define FUSEFIT_NAMED_MMA(type)                                           \
+  FUSEFIT_WGMMA(8, type, "%4", "%5,%6,p,1,1,%7,%8", FUSEFIT_NAMED);       \
+  FUSEFIT_WGMMA(16, type, "%8", "%9,%10,p,1,1,%11,%12", FUSEFIT_NAMED);   \
+  FUSEFIT_WGMMA(32, type, "%16", "%17,%18,p,1,1,%19,%20", FUSEFIT_NAMED); \
+  FUSEFIT_WGMMA(64, type, "%32", "%33,%34,p,1,1,%35,%36", FUSEFIT_NAMED); \
+  FUSEFIT_WGMMA(128, type, "%64", "%65,%66,p,1,1,%67,%68", FUSEFIT_NAMED)
   FUSEFIT_FOR_TYPE(T, FUSEFIT_NAMED_MMA)
 }
 

@@ -16,7 +16,7 @@ namespace fusefit::emulator {
 namespace {
 
 constexpr unsigned group_threads = 4 * warp_lanes;
-constexpr int most_octets = 8;
+constexpr int most_octets = 16;
 
 /// A lane's share of both operands.
 struct Operands {
@@ -111,6 +111,7 @@ void land(Thread& thread, const Started& started, std::initializer_list<Region> 
   const auto& [product, operands, batch] = started;
   if (read_operands(product, false) != operands) fail("an operand of wgmma was written before the wait");
   const auto sums = thread.find(product.sums);
+  if (!product.adds) std::memset(sums->values, 0, sizeof sums->values);
   for (int j = 0; j < product.octets; ++j)
     mma_16(product.type, sums->values[j], operands.left, operands.right[j]);
   if (--sums->products > 0) return;
@@ -160,7 +161,7 @@ void fence_registers(std::initializer_list<Region> registers) {
 }
 
 void start_product(const GroupProduct& product) {
-  join(product.left.descriptor);
+  join(product.left.descriptor + product.adds);
   Thread& thread = join(product.right.descriptor + product.octets);
   if (product.held_left != nullptr) require_fenced(thread, product.held_left, 4 * sizeof(std::uint32_t));
   auto sums = thread.find(product.sums);

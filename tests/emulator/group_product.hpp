@@ -25,6 +25,7 @@ struct GroupProduct {
   int octets;
   const std::uint32_t* held_left;  ///< null where `left` names it
   SharedOperand left, right;
+  bool adds;  ///< to the sums, which it otherwise replaces
 };
 
 void fence_shared_for_groups();

@@ -49,13 +49,13 @@ void group_wait(Registers&... sums) {
 }
 
 template <class T, bool Down, int Octets>
-void group_mma(float (&d)[Octets][4], const std::uint32_t (&a)[4], std::uint64_t b) {
-  emulator::start_product({element_of<T>, d, Octets, a, {}, {b, Down}});
+void group_mma(float (&d)[Octets][4], const std::uint32_t (&a)[4], std::uint64_t b, bool add = true) {
+  emulator::start_product({element_of<T>, d, Octets, a, {}, {b, Down}, add});
 }
 
 template <class T, bool LeftDown, bool Down, int Octets>
-void group_mma_shared(float (&d)[Octets][4], std::uint64_t a, std::uint64_t b) {
-  emulator::start_product({element_of<T>, d, Octets, nullptr, {a, LeftDown}, {b, Down}});
+void group_mma_shared(float (&d)[Octets][4], std::uint64_t a, std::uint64_t b, bool add = true) {
+  emulator::start_product({element_of<T>, d, Octets, nullptr, {a, LeftDown}, {b, Down}, add});
 }
 
 inline void prefetch(const void* address) { emulator::require_global(address, 1, "a prefetch"); }

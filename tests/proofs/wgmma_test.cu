@@ -40,6 +40,7 @@ TEST(WgmmaLayouts, TilesDescriptorsAndTheirReadingAgreeWithCute) {
 enum class Bug {
   none,
   swapped_registers,
+  second_replaces_first,
   no_proxy_fence,
   no_barrier,
   no_fence,
@@ -88,7 +89,8 @@ __global__ void multiply(float* result, test::MmaLayouts layouts, Bug bug) {
   group_mma<Bfloat16, true>(sums, held, right.descriptor<Depth::down>(0));
   if (bug != Bug::one_warp_differs || warp_index() != 2) {
     group_mma_shared<Bfloat16, false, true>(sums, left.descriptor<Depth::across>(0),
-                                            right.descriptor<Depth::down>(0));
+                                            right.descriptor<Depth::down>(0),
+                                            bug != Bug::second_replaces_first);
   }
   if (bug != Bug::no_commit) group_commit();
   if (bug == Bug::writes_sums_in_flight) sums[3][1] = 1;
@@ -117,6 +119,8 @@ TEST_F(Wgmma, RegistersAgreeWithCute) {
   }
   EXPECT_EQ(product(Bug::none), expected);
   EXPECT_NE(product(Bug::swapped_registers), expected);
+  for (float& sum : expected) sum /= 2;
+  EXPECT_EQ(product(Bug::second_replaces_first), expected);
 }
 
 TEST_F(Wgmma, SumsLandOnlyAtTheWait) {

@@ -9,7 +9,7 @@ from pathlib import Path
 from sass import TENSOR_CORE_OPCODES, Kernel, read_kernels
 
 ARCHITECTURES = ("sm_80", "sm_90a")
-ISSUES_PTX = r'(\basm( volatile)?|HOPPER_ASM)\(\s*("[^"]|FUSEFIT)'
+ISSUES_PTX = r'(\basm( volatile)?|HOPPER_ASM)\(\s*("[^"]|FUSEFIT)|FUSEFIT_WGMMA\('
 TRAP = "BPT.TRAP"
 SIMT_HEADER = Path(__file__).parents[3] / "kernels/cuda/simt.cuh"
 
@@ -93,7 +93,7 @@ def check_probes(kernels: list[Kernel]) -> Iterator[str]:
             ours, wrong = ([text.replace(modifier, "") for text in each] for each in (ours, wrong))
         if not (ours and cute and wrong):
             yield f"{wrapper} has no probe"
-        elif "HOPPER_ASM" in source and kernels[0].architecture != "sm_90a":
+        elif re.search("HOPPER_ASM|WGMMA", source) and kernels[0].architecture != "sm_90a":
             if not any(TRAP in text for text in ours):
                 yield f"{wrapper} is compiled out and does not trap"
         elif ours != cute:
