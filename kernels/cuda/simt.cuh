@@ -253,18 +253,18 @@ __device__ __forceinline__ void prefetch(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
-/// Starts a copy of Bytes (4 or 16, and so aligned) from global to shared memory. Only the first
+/// Starts a copy of Bytes (4, 8 or 16, and so aligned) from global to shared memory. Only the first
 /// `valid_bytes` are read; the rest are written as zeros.
 template <int Bytes>
 __device__ __forceinline__ void copy_async(void* target, const void* source, int valid_bytes) {
-  static_assert(Bytes == 4 || Bytes == 16);
+  static_assert(Bytes == 4 || Bytes == 8 || Bytes == 16);
   if constexpr (Bytes == 16) {
     asm volatile("cp.async.cg.shared.global.L2::128B [%0],[%1],16,%2;" ::"r"(shared_address(target)),
                  "l"(source), "r"(valid_bytes)
                  : "memory");
   } else {
-    asm volatile("cp.async.ca.shared.global.L2::128B [%0],[%1],4,%2;" ::"r"(shared_address(target)),
-                 "l"(source), "r"(valid_bytes)
+    asm volatile("cp.async.ca.shared.global.L2::128B [%0],[%1],%3,%2;" ::"r"(shared_address(target)),
+                 "l"(source), "r"(valid_bytes), "n"(Bytes)
                  : "memory");
   }
 }

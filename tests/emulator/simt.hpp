@@ -62,7 +62,7 @@ inline void prefetch(const void* address) { emulator::require_global(address, 1,
 
 template <int Bytes>
 void copy_async(void* target, const void* source, int valid_bytes) {
-  static_assert(Bytes == 4 || Bytes == 16);
+  static_assert(Bytes == 4 || Bytes == 8 || Bytes == 16);
   emulator::start_copy(target, source, Bytes, valid_bytes);
 }
 
