@@ -49,7 +49,9 @@ class LeaveOneOut {
   /// Replaces `best` by the best of the settings, if that is better. Their systems are solved side by side.
   void improve(std::span<const Setting> settings, RidgeFit& best) {
     const Index square = rows_ * rows_;
-    const auto at_once = static_cast<std::size_t>(std::max<Index>(1, batch_bytes / (square * 8)));
+    // A CPU solves one system a thread, and more room than that would only be more pages to clear.
+    const Index useful = backend_.shares_host_memory() ? backend_.threads() : batch_bytes;
+    const auto at_once = static_cast<std::size_t>(std::clamp<Index>(batch_bytes / (square * 8), 1, useful));
     for (std::size_t first = 0; first < settings.size(); first += at_once) {
       for (RidgeFit& fit : solve(settings.subspan(first, std::min(at_once, settings.size() - first)))) {
         if (fit.error < best.error) best = std::move(fit);
