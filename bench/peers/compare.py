@@ -18,6 +18,7 @@ sys.path.append(str(Path(__file__).resolve().parent.parent))
 
 import elm
 import files
+import fits
 import pairs
 import ridge
 import targets
@@ -29,7 +30,7 @@ from timing import Comparison, Fusefit, Problems, time_peer
 
 # Each has problems(on_gpu): the project's targets, with neighbours that nothing was tuned for. One that has
 # sweep(on_gpu) takes each axis to its ends there.
-FAMILIES = [training, pairs, ridge, elm, files]
+FAMILIES = [training, pairs, ridge, elm, files, fits]
 
 
 def problems(on_gpu: bool, options: argparse.Namespace) -> Problems:
