@@ -1,8 +1,13 @@
 // values = A v and products += A^T values, for a design matrix A whose rows are made once and used twice.
 //
-// A block is 32 rows, or 128 where the weights outgrow L2, and all strips. It gives its values, summed in T a
-// lane and then across lanes, and then its share of the products, summed in T and added in f64. Fixed slices
-// of the rows have products of their own, which are added in order, whatever the number of threads.
+// A block is 32 rows, or 128 where the weights outgrow L2, and all strips. It gives its values, and then its
+// share of the products, summed in T and added in f64. Fixed slices of the rows have products of their own,
+// which are added in order, whatever the number of threads.
+//
+// Many vectors are transposed into panels as wide as a strip, and a tile's lanes run across them. Those that
+// would leave a panel mostly empty are taken three at a time, with lanes along the row. Vectors are large and
+// of mixed sign, so neither form has one long chain of additions: the first sums about 96 terms at a time,
+// and the second sums each lane apart.
 #if defined(FUSEFIT_CPU_DESIGN_PRODUCT_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef FUSEFIT_CPU_DESIGN_PRODUCT_INL
 #undef FUSEFIT_CPU_DESIGN_PRODUCT_INL
@@ -20,14 +25,17 @@ class ProductJob {
   using Rows = DesignRows<T>;
   using Block = typename Rows::Block;
   static constexpr Index width = Rows::width, max_slices = 128, slice_doubles = Index{1} << 23;
-  static constexpr int vector_group = 3;
+  static constexpr int vector_group = 3, strips_a_sum = ceil_div<int>(96, width);
+  static_assert(width % vector_group == 0);
 
  public:
   ProductJob(CpuBackend& backend, const DesignProduct& operation)
       : operation_(operation),
         count_(operation.design.points.count),
-        padded_vectors_(operation.vectors.rows == 1 ? 1
-                                                    : round_up<Index>(operation.vectors.rows, vector_group)),
+        in_panels_((operation.vectors.rows + width / 4) / width * width),
+        padded_vectors_(operation.vectors.rows == 1
+                            ? 1
+                            : std::max(in_panels_, round_up<Index>(operation.vectors.rows, vector_group))),
         block_rows_(operation.design.points.columns * operation.design.order() * sizeof(T) > 1 << 20 ||
                             operation.design.order() < 512
                         ? Rows::max_rows
@@ -42,7 +50,7 @@ class ProductJob {
             std::min(blocks_, std::clamp<Index>(slice_doubles / (padded_vectors_ * length_), 4, max_slices))),
         vectors_(layout_.take<T>(1, padded_vectors_ * length_)),
         block_(layout_.take<T>(team_, block_rows_ * length_)),
-        values_(layout_.take<T>(team_, block_rows_ * vector_group)),
+        values_(layout_.take<T>(team_, block_rows_ * width)),
         sums_(layout_.take<double>(operation.products ? slices_ : 0, padded_vectors_ * length_)) {
     layout_.reserve(backend, *operation.scratch);
   }
@@ -51,7 +59,10 @@ class ProductJob {
     const Matrix<const double>& vectors = operation_.vectors;
     std::fill_n(vectors_[0], padded_vectors_ * length_, 0);
     for (Index c = 0; c < vectors.rows; ++c) {
-      std::copy_n(raw(vectors.data) + c * vectors.stride, vectors.columns, vectors_[0] + c * length_);
+      const Index lane = c < in_panels_ ? c % width : 0, step = c < in_panels_ ? width : 1;
+      T* const target = vectors_[0] + (c - lane) * length_ + lane;
+      const double* const source = raw(vectors.data) + c * vectors.stride;
+      for (Index j = 0; j < vectors.columns; ++j) target[j * step] = static_cast<T>(source[j]);
     }
     run_team(team_, [&](Worker& worker) HWY_ATTR {
       rows_.pack_weights(worker);
@@ -82,7 +93,8 @@ class ProductJob {
         use_block<1>(block, 0, values_[worker], slice);
         continue;
       }
-      for (Index c = 0; c < padded_vectors_; c += vector_group)
+      for (Index c = 0; c < in_panels_; c += width) use_block<width>(block, c, values_[worker], slice);
+      for (Index c = in_panels_; c < padded_vectors_; c += vector_group)
         use_block<vector_group>(block, c, values_[worker], slice);
     }
   }
@@ -90,25 +102,51 @@ class ProductJob {
   /// For vectors `first` to `first + Count`. `values` has room for block rows x Count.
   template <int Count>
   HWY_NOINLINE void use_block(const Block& block, Index first, T* values, Index slice) const {
-    for (Index top = 0; top < block.rows; top += Rows::row_group)
-      dots<Count>(block, top, vectors_[0] + first * length_, values + top * Count);
+    if constexpr (Count == width) {
+      multiply_panel(block, vectors_[0] + first * length_, values);
+    } else {
+      for (Index top = 0; top < block.rows; top += Rows::row_group)
+        dots<Count>(block, top, vectors_[0] + first * length_, values + top * Count);
+    }
     const Matrix<double>& out = operation_.values;
     for (Index i = 0; out.data && i < block.rows; ++i) {
-      const Index row = block.first_row + i;
-      for (Index c = 0; c < std::min<Index>(Count, out.columns - first); ++c) {
-        raw(out.data)[row * out.stride + first + c] = std::sqrt(rows_.weight(row)) * values[i * Count + c];
-      }
+      const double scale = std::sqrt(rows_.weight(block.first_row + i));
+      double* const row = raw(out.data) + (block.first_row + i) * out.stride + first;
+      for (Index c = 0; c < std::min<Index>(Count, out.columns - first); ++c)
+        row[c] = scale * values[i * Count + c];
     }
     if (!operation_.products) return;
     for (Index at = 0; operation_.design.row_weights && at < block.rows * Count; ++at) {
       values[at] *= static_cast<T>(rows_.weight(block.first_row + at / Count));
     }
-    double* const sums = sums_[slice] + first * length_;
+    constexpr int group = Count == width ? Rows::row_group : Count;
     for (Index s = 0; s < block.end_strip; ++s) {
-      Tile<T, Count, 3> tile;
-      tile.add_product(values, 1, Count, block.strip(s), width, block.rows);
-      tile.for_each([&](int c, int j, Vector<T>& sum)
-                        FUSEFIT_INLINE_LAMBDA { add_widened(sum, sums + c * length_ + s * width + j); });
+      for (int top = 0; top < Count; top += group) {
+        double* const sums = sums_[slice] + (first + top) * length_ + s * width;
+        Tile<T, group, 3> tile;
+        tile.add_product(values + top, 1, Count, block.strip(s), width, block.rows);
+        tile.for_each([&](int c, int j, Vector<T>& sum)
+                          FUSEFIT_INLINE_LAMBDA { add_widened(sum, sums + c * length_ + j); });
+      }
+    }
+  }
+
+  /// A part of the panel stays in L1 while the block's rows go by.
+  HWY_INLINE void multiply_panel(const Block& block, const T* panel, T* values) const {
+    const hn::ScalableTag<T> d;
+    const Index order = operation_.design.order();
+    for (Index first = 0; first < block.end_strip; first += strips_a_sum) {
+      for (Index top = 0; top < block.rows; top += Rows::row_group) {
+        Tile<T, Rows::row_group, 3> tile;
+        for (Index s = first; s < std::min(first + strips_a_sum, block.end_strip); ++s) {
+          tile.add_product(block.strip(s) + top * width, width, 1, panel + s * width * width, width,
+                           std::min(width, order - s * width));
+        }
+        tile.for_each([&](int i, int j, Vector<T>& sum) FUSEFIT_INLINE_LAMBDA {
+          T* const value = values + (top + i) * width + j;
+          hn::Store(first == 0 ? sum : sum + hn::Load(d, value), d, value);
+        });
+      }
     }
   }
 
@@ -133,7 +171,7 @@ class ProductJob {
   }
 
   const DesignProduct& operation_;
-  Index count_, padded_vectors_, block_rows_;
+  Index count_, in_panels_, padded_vectors_, block_rows_;
   int team_;
   ScratchLayout layout_;
   Rows rows_;

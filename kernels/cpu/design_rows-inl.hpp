@@ -121,17 +121,18 @@ class DesignRows {
 
   void fill_tail(const Block& block, Index s) const {
     const Matrix<const double>& targets = design_.targets;
-    const Index first = std::max<Index>(features_ - s * width, 0);
-    for (Index j = first; j < width; ++j) {
-      const Index column = s * width + j - features_;
-      T* const out = block.strip(s) + j;
-      if (column >= targets.columns) {
-        for (Index i = 0; i < block.rows; ++i) out[i * width] = column == targets.columns ? 1 : 0;
-        continue;
-      }
-      const double shift = design_.shift ? raw(design_.shift)[column] : 0;
-      const double* const y = raw(targets.data) + block.first_row * targets.stride + column;
-      for (Index i = 0; i < block.rows; ++i) out[i * width] = static_cast<T>(y[i * targets.stride] - shift);
+    // Column j of the strip is target j + left.
+    const Index left = s * width - features_, first = std::max<Index>(-left, 0),
+                end = std::clamp<Index>(targets.columns - left, first, width);
+    T* const out = block.strip(s);
+    const double* const shift = raw(design_.shift);
+    for (Index i = 0; first < end && i < block.rows; ++i) {
+      const double* const y = raw(targets.data) + (block.first_row + i) * targets.stride;
+      for (Index j = first; j < end; ++j)
+        out[i * width + j] = static_cast<T>(y[j + left] - (shift != nullptr ? shift[j + left] : 0));
+    }
+    for (Index j = end; j < width; ++j) {
+      for (Index i = 0; i < block.rows; ++i) out[i * width + j] = j + left == targets.columns ? 1 : 0;
     }
   }
 
