@@ -2,6 +2,7 @@
 // ties.
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include "distributed/meetings.hpp"
 #include "fusefit/distributed.hpp"
@@ -55,37 +56,77 @@ ExtremePair spread_percentile(SpreadInput& input, const SpreadSet& rows, const S
   });
 }
 
-/// The row that is farthest from the points, unless its square is below `bar`. A sample raises the bar, and
-/// then only the rows that find nothing nearer than that on their own rank are searched for on all.
-ExtremePair spread_farthest(SpreadInput& input, const Points& own, const SpreadSet& rows,
-                            const SpreadSet& points, bool reversed, double bar) {
+/// Subsets of one of the two sets. Each replaces the last.
+class Subsets {
+ public:
+  Subsets(SpreadInput& input, const Points& own) : input_(input) {
+    if (row_count(own) > 0) source_.emplace(input.backend, own);
+  }
+
+  /// Of the rows that each rank chooses among its own.
+  SpreadSet of(const std::vector<Index>& chosen) {
+    return input_.subset(chosen.empty() ? InputView() : source_->gather(chosen));
+  }
+
+ private:
+  SpreadInput& input_;
+  std::optional<RowSource> source_;
+};
+
+struct Share {
+  const Points& own;
+  const SpreadSet& set;
+};
+
+/// The row that is farthest from the points, unless its square is below `bar`.
+///
+/// A row drops out as soon as it meets a point within the bar, so a high bar saves most of the work; but only
+/// a search on all ranks can raise it. That goes first to the few rows that are farthest from a sample of the
+/// points. The others try their own rank's points, and only what is left of them travels.
+ExtremePair spread_farthest(SpreadInput& input, const Share& rows, const Share& points, bool reversed,
+                            double bar) {
+  constexpr Index sampled_points = 127;
+  const PairProblem problem{PairGoal::hausdorff};
   Group& group = input.group;
   Meetings meetings(input);
-  std::optional<RowSource> source;
-  if (row_count(own) > 0) source.emplace(input.backend, own);
-  const auto farthest_of = [&](const std::vector<Index>& chosen) {
-    meetings.bars = {bar};
-    const SpreadSet set = input.subset(chosen.empty() ? InputView() : source->gather(chosen));
-    const std::vector<Match> found = meetings.search({PairGoal::hausdorff}, set, points);
-    // The rows rise, so their places among the chosen break ties as they themselves would.
-    ExtremePair pair = farthest_row(found, reversed);
+  meetings.bars = {bar};
+  Subsets some_rows(input, rows.own), some_points(input, points.own);
+  ExtremePair best;
+  const auto settle = [&](std::vector<Index> chosen) {
+    // Once the rows rise, their places among the chosen break ties as they themselves would.
+    std::ranges::sort(chosen);
+    ExtremePair pair = farthest_row(meetings.search(problem, some_rows.of(chosen), points.set), reversed);
     Index& row = reversed ? pair.second : pair.first;
-    if (row >= 0) row = rows.starts[group.rank] + chosen[row];
-    return best_of(group, pair);
+    if (row >= 0) row = rows.set.starts[group.rank] + chosen[row];
+    keep_extreme(best, best_of(group, pair));
+    meetings.bars = {bar = std::max(bar, best.value)};
   };
 
-  std::vector<Index> chosen;
-  const auto step = static_cast<Index>(std::sqrt(static_cast<double>(rows.count())) / 2) + 1;
-  for (Index row = 0; row < row_count(own); row += step) chosen.push_back(row);
-  bar = std::max(bar, farthest_of(chosen).value);
+  std::vector<Index> sample;
+  const Index step = kernels::ceil_div(points.set.count(), sampled_points);
+  for (Index point = 0; point < row_count(points.own); point += step) sample.push_back(point);
+  const std::vector<Match> rough = meetings.search(problem, rows.set, some_points.of(sample));
+  const auto rough_square = [&](Index row) { return rough[row].score; };
 
-  meetings.bars = {bar};
-  const std::vector<Match> nearby = meetings.search_here({PairGoal::hausdorff}, rows, points);
-  chosen.clear();
-  for (Index row = 0; row < std::ssize(nearby); ++row) {
-    if (nearby[row].score >= bar) chosen.push_back(row);
+  std::vector<Index> open(rough.size());
+  std::iota(open.begin(), open.end(), 0);
+  const auto drop_near = [&] { std::erase_if(open, [&](Index row) { return rough_square(row) < bar; }); };
+  drop_near();
+  const auto one_in = 2 * static_cast<Index>(std::sqrt(static_cast<double>(rows.set.count())));
+  const auto likeliest =
+      open.end() - std::min(std::ssize(open), kernels::ceil_div(std::ssize(rough), one_in));
+  std::ranges::nth_element(open, likeliest, {}, rough_square);
+  settle({likeliest, open.end()});
+  open.erase(likeliest, open.end());
+  drop_near();
+
+  const std::vector<Match> nearby = meetings.search_here(problem, some_rows.of(open), points.set);
+  std::vector<Index> left;
+  for (std::size_t k = 0; k < open.size(); ++k) {
+    if (nearby[k].score >= bar) left.push_back(open[k]);
   }
-  return farthest_of(chosen);
+  settle(std::move(left));
+  return best;
 }
 
 ExtremePair first_different_pair(SpreadInput& input, const Points& own) {
@@ -104,6 +145,18 @@ ExtremePair first_different_pair(SpreadInput& input, const Points& own) {
 void check_slopes(Group& group, const SlopeOptions& options) {
   check(options);
   group.require_same("options", options.order, options.noise);
+}
+
+/// Runs reduce(the points with their values, the problem) on every rank.
+template <class Reduce>
+auto reduce_slopes(Context& context, Communicator& communicator, const char* call, const Points& x,
+                   const InputView& y, PairGoal goal, const SlopeOptions& options, const Reduce& reduce) {
+  return collective(communicator, call, [&](Group& group) {
+    check_slopes(group, options);
+    SpreadInput input(context, group, {"x", x});
+    input.add_values(y);
+    return reduce(input, slope_problem(goal, options, input.units));
+  });
 }
 
 }  // namespace
@@ -130,15 +183,15 @@ ExtremePair hausdorff(Context& context, Communicator& communicator, const Points
     check(options);
     group.require_same("options", options.directed, options.percentile);
     SpreadInput input(context, group, {"a", a}, {"b", b});
+    const Share shares[] = {{a, input.rows}, {b, input.points}};
     const bool largest = options.percentile == 100;
     ExtremePair best;
     for (const bool reversed : {false, true}) {
       if (reversed && options.directed) break;
-      const SpreadSet &rows = reversed ? input.points : input.rows,
-                      &points = reversed ? input.rows : input.points;
+      const Share &rows = shares[reversed ? 1 : 0], &points = shares[reversed ? 0 : 1];
       const ExtremePair pair =
-          largest ? spread_farthest(input, reversed ? b : a, rows, points, reversed, best.value)
-                  : oriented(spread_percentile(input, rows, points, options.percentile), reversed);
+          largest ? spread_farthest(input, rows, points, reversed, best.value)
+                  : oriented(spread_percentile(input, rows.set, points.set, options.percentile), reversed);
       keep_extreme(best, pair);
     }
     if (largest) best.value = input.units.distance(best.value);
@@ -156,26 +209,22 @@ ExtremePair diameter(Context& context, Communicator& communicator, const Points&
 
 ExtremePair lipschitz_ratio(Context& context, Communicator& communicator, const Points& x, const InputView& y,
                             const SlopeOptions& options) {
-  return collective(communicator, "fusefit::distributed::lipschitz_ratio", [&](Group& group) {
-    check_slopes(group, options);
-    SpreadInput input(context, group, {"x", x});
-    input.add_values(y);
-    ExtremePair pair =
-        Meetings(input).all_pairs(slope_problem(PairGoal::steepest, options, input.units), input.points);
+  const auto reduce = [&](SpreadInput& input, const PairProblem& problem) {
+    ExtremePair pair = Meetings(input).all_pairs(problem, input.points);
     pair.value = input.units.slope(pair.value, options.order);
     return pair.first >= 0 ? pair : first_different_pair(input, x);
-  });
+  };
+  return reduce_slopes(context, communicator, "fusefit::distributed::lipschitz_ratio", x, y,
+                       PairGoal::steepest, options, reduce);
 }
 
 PointSlopes point_slopes(Context& context, Communicator& communicator, const Points& x, const InputView& y,
                          const SlopeOptions& options) {
-  return collective(communicator, "fusefit::distributed::point_slopes", [&](Group& group) {
-    check_slopes(group, options);
-    SpreadInput input(context, group, {"x", x});
-    input.add_values(y);
-    const PairProblem problem = slope_problem(PairGoal::slopes, options, input.units);
+  const auto reduce = [&](SpreadInput& input, const PairProblem& problem) {
     return point_slopes_of(Meetings(input).search(problem, input.rows, input.points), options, input.units);
-  });
+  };
+  return reduce_slopes(context, communicator, "fusefit::distributed::point_slopes", x, y, PairGoal::slopes,
+                       options, reduce);
 }
 
 std::vector<double> modulus_of_continuity(Context& context, Communicator& communicator, const Points& x,
