@@ -14,7 +14,7 @@
 
 #include "buffer.hpp"
 #include "cpu/pair_scan.hpp"
-#include "cpu/tile-inl.hpp"
+#include "cpu/transpose-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace fusefit::kernels::cpu::HWY_NAMESPACE {
@@ -113,7 +113,6 @@ class DenseStrips {
   /// Copies of the last point stand in for those past it.
   void transpose_four(Index first, float* columns) const {
     constexpr Index ahead = 16;
-    const hn::Full128<float> d;
     const Index depth = depth_;
     const auto point = [&](Index j) {
       return raw(scan_.points.values) + std::min(j, scan_.points.count - 1) * scan_.points.stride;
@@ -124,20 +123,7 @@ class DenseStrips {
       // Four rows read side by side defeat the hardware's prefetcher.
       for (Index k = 0; k < depth; k += line_floats) __builtin_prefetch(point(first + j + ahead) + k);
     }
-    Index k = 0;
-    for (; k + 4 <= depth; k += 4) {
-      const auto p = hn::LoadU(d, points[0] + k), q = hn::LoadU(d, points[1] + k);
-      const auto r = hn::LoadU(d, points[2] + k), s = hn::LoadU(d, points[3] + k);
-      const auto pr_low = hn::InterleaveLower(d, p, r), pr_high = hn::InterleaveUpper(d, p, r);
-      const auto qs_low = hn::InterleaveLower(d, q, s), qs_high = hn::InterleaveUpper(d, q, s);
-      hn::Store(hn::InterleaveLower(d, pr_low, qs_low), d, columns + k * panel_points);
-      hn::Store(hn::InterleaveUpper(d, pr_low, qs_low), d, columns + (k + 1) * panel_points);
-      hn::Store(hn::InterleaveLower(d, pr_high, qs_high), d, columns + (k + 2) * panel_points);
-      hn::Store(hn::InterleaveUpper(d, pr_high, qs_high), d, columns + (k + 3) * panel_points);
-    }
-    for (; k < depth; ++k) {
-      for (int j = 0; j < 4; ++j) columns[k * panel_points + j] = points[j][k];
-    }
+    transpose_rows(points, depth, columns, panel_points);
   }
 
   /// A panel is depth rows of coordinates and then one of norms.

@@ -87,16 +87,19 @@ double largest_size(CpuBackend& backend, const RowsOf<T>& rows) {
   const Index first = rows.sparse() ? raw(rows.offsets)[0] : 0;
   const Index total = rows.sparse() ? raw(rows.offsets)[rows.count] - first : rows.count * rows.columns;
   const Index runs = whole ? ceil_div(total, piece) : rows.count;
-  Bits largest = 0;
   const int threads = total > least_shared_numbers ? backend.threads() : 1;
   spread_threads(threads);
-#pragma omp parallel for num_threads(threads) reduction(max : largest) if (threads > 1)
-  for (Index run = 0; run < runs; ++run) {
-    const T* const values = raw(rows.values) + first + run * (whole ? piece : rows.stride);
-    const Index count = whole ? std::min(piece, total - run * piece) : rows.columns;
-    for (Index k = 0; k < count; ++k) largest = std::max(largest, std::bit_cast<Bits>(std::abs(values[k])));
-  }
-  return std::bit_cast<T>(largest);
+  std::atomic<Bits> overall = 0;
+  run_shares(threads, [&](int share) HWY_ATTR {
+    Bits largest = 0;
+    for (Index run = runs * share / threads; run < runs * (share + 1) / threads; ++run) {
+      const T* const values = raw(rows.values) + first + run * (whole ? piece : rows.stride);
+      const Index count = whole ? std::min(piece, total - run * piece) : rows.columns;
+      for (Index k = 0; k < count; ++k) largest = std::max(largest, std::bit_cast<Bits>(std::abs(values[k])));
+    }
+    for (Bits seen = overall; seen < largest && !overall.compare_exchange_weak(seen, largest);) continue;
+  });
+  return std::bit_cast<T>(overall.load());
 }
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include <algorithm>
 
 #include "cpu/mlp_strips-inl.hpp"
+#include "cpu/transpose-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace fusefit::kernels::cpu::HWY_NAMESPACE {
@@ -17,8 +18,7 @@ namespace {
 
 template <class Real>
 void transpose(Strided<const Real> source, Index rows, Index columns, Strided<Real> target) {
-  constexpr int side = 16 / sizeof(Real);
-  const hn::FixedTag<Real, side> d;
+  constexpr int side = square_side<Real>;
   // The target's lines for this many columns stay in L1 until they are full.
   constexpr Index panel = 144;
   for (Index left = 0; left < columns; left += panel) {
@@ -30,26 +30,7 @@ void transpose(Strided<const Real> source, Index rows, Index columns, Strided<Re
         from[k] = source.row(std::min(i + k, rows - 1)) + left;
         if (i + k + 2 * side < rows) prefetch(from[k] + 2 * side * source.stride, count);
       }
-      const auto transpose_square = [&](Index j, const auto& load) FUSEFIT_INLINE_LAMBDA {
-        const auto store = [&](Index k, auto even, auto odd) FUSEFIT_INLINE_LAMBDA {
-          hn::Store(hn::InterleaveLower(d, even, odd), d, target.row(left + j + k) + i);
-          hn::Store(hn::InterleaveUpper(d, even, odd), d, target.row(left + j + k + 1) + i);
-        };
-        const auto first = load(from[0] + j), second = load(from[1] + j);
-        if constexpr (side == 2) {
-          store(0, first, second);
-        } else {
-          const auto third = load(from[2] + j), fourth = load(from[3] + j);
-          store(0, hn::InterleaveLower(d, first, third), hn::InterleaveLower(d, second, fourth));
-          store(2, hn::InterleaveUpper(d, first, third), hn::InterleaveUpper(d, second, fourth));
-        }
-      };
-      Index j = 0;
-      for (; j + side <= count; j += side)
-        transpose_square(j, [&](const Real* at) FUSEFIT_INLINE_LAMBDA { return hn::LoadU(d, at); });
-      if (j < count)
-        transpose_square(j,
-                         [&](const Real* at) FUSEFIT_INLINE_LAMBDA { return hn::LoadN(d, at, count - j); });
+      transpose_rows(from, count, target.row(left) + i, target.stride);
     }
   }
 }

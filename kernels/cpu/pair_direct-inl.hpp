@@ -8,6 +8,8 @@
 #endif
 
 #include "cpu/pair_sieve-inl.hpp"
+#include "cpu/team.hpp"
+#include "cpu/transpose-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace fusefit::kernels::cpu::HWY_NAMESPACE {
@@ -25,7 +27,7 @@ inline double direct_cycles(const PairProblem& problem) {
 template <class T>
 class DirectChunk {
  public:
-  static constexpr int most_points = 128;
+  static constexpr int most_points = 128, row_group = 4;
 
   DirectChunk(const Sieve& sieve, const PointLayout::Chunk& chunk)
       : rows_(as<T>(sieve.policy.problem.rows)),
@@ -35,48 +37,64 @@ class DirectChunk {
         unit_(static_cast<T>(sieve.unit)),
         factor_(sieve.policy.sign() - filter_slack(most_transposed_columns)) {
     if (points_.columns > most_transposed_columns) return;
-    for (int j = 0; j < round_up(count_, Squares::columns); ++j) {
-      const T* const own = point(std::min(j, count_ - 1));
-      for (Index k = 0; k < points_.columns; ++k) coordinates_[k * most_points + j] = own[k] * unit_;
+    for (int first = 0; first < round_up(count_, Squares::columns); first += square_side<T>) {
+      const T* some[square_side<T>];
+      for (int j = 0; j < square_side<T>; ++j) some[j] = point(std::min(first + j, count_ - 1));
+      transpose_rows(some, points_.columns, panel(first) + first % Squares::columns, Squares::columns);
     }
+    const Index size = round_up(count_, Squares::columns) * points_.columns;
+    scale(coordinates_, size, coordinates_);
   }
 
-  HWY_INLINE void score(Index row, float* scores) const {
-    const T* const own = raw(rows_.values) + row * rows_.stride;
+  /// Row i's scores start at scores + i * most_points.
+  HWY_INLINE void score(std::span<const Index> rows, float* scores) {
+    const auto own = [&](std::size_t i) { return raw(rows_.values) + rows[i] * rows_.stride; };
     if (points_.columns > most_transposed_columns) {
-      for (int j = 0; j < count_; ++j) {
-        scores[j] =
-            static_cast<float>(exact_square(own, point(j), rows_.columns) * (factor_ * unit_ * unit_));
+      for (std::size_t i = 0; i < rows.size(); ++i) {
+        for (int j = 0; j < count_; ++j) {
+          scores[i * most_points + j] =
+              static_cast<float>(exact_square(own(i), point(j), rows_.columns) * (factor_ * unit_ * unit_));
+        }
       }
     } else {
+      T scaled[row_group * most_transposed_columns];
+      for (std::size_t i = 0; i < row_group; ++i)
+        scale(own(std::min(i, rows.size() - 1)), rows_.columns, scaled + i * most_transposed_columns);
       for (int first = 0; first < count_; first += Squares::columns)
-        score_transposed(own, first, scores + first);
+        score_panel(scaled, panel(first), scores + first);
     }
-    std::fill(scores + count_, scores + round_up(count_, ChunkScores::group), HUGE_VALF);
+    for (std::size_t i = 0; i < rows.size(); ++i, scores += most_points)
+      std::fill(scores + count_, scores + round_up(count_, ChunkScores::group), HUGE_VALF);
   }
 
  private:
-  using Squares = Tile<T, 1, 4>;
+  using Squares = Tile<T, row_group, 2>;
 
   const T* point(int j) const { return raw(points_.values) + order_[j] * points_.stride; }
+  /// The one that holds point j: a row of Squares::columns for each coordinate.
+  T* panel(int j) { return coordinates_ + j / Squares::columns * Squares::columns * points_.columns; }
 
-  HWY_INLINE void score_transposed(const T* own, int first, float* scores) const {
+  HWY_INLINE void scale(const T* values, Index count, T* scaled) const {
+    const T unit = unit_;
+    for (Index k = 0; k < count; ++k) scaled[k] = values[k] * unit;
+  }
+
+  HWY_INLINE void score_panel(const T* rows, const T* points, float* scores) const {
     const hn::ScalableTag<T> d;
     const hn::Rebind<float, decltype(d)> narrow;
     Squares squares;
-    for (Index k = 0; k < points_.columns; ++k) {
-      const auto coordinate = hn::Set(d, own[k] * unit_);
-      squares.for_each([&](int, int j, Vector<T>& sum) FUSEFIT_INLINE_LAMBDA {
-        const auto step = hn::Sub(coordinate, hn::Load(d, coordinates_ + k * most_points + first + j));
+    for (Index k = 0; k < points_.columns; ++k, points += Squares::columns) {
+      squares.for_each([&](int i, int j, Vector<T>& sum) FUSEFIT_INLINE_LAMBDA {
+        const auto step = hn::Sub(hn::Set(d, rows[i * most_transposed_columns + k]), hn::Load(d, points + j));
         sum = hn::MulAdd(step, step, sum);
       });
     }
-    squares.for_each([&](int, int j, Vector<T>& sum) FUSEFIT_INLINE_LAMBDA {
+    squares.for_each([&](int i, int j, Vector<T>& sum) FUSEFIT_INLINE_LAMBDA {
       const auto score = hn::Mul(sum, hn::Set(d, static_cast<T>(factor_)));
       if constexpr (std::is_same_v<T, float>) {
-        hn::Store(score, narrow, scores + j);
+        hn::Store(score, narrow, scores + i * most_points + j);
       } else {
-        hn::Store(hn::DemoteTo(narrow, score), narrow, scores + j);
+        hn::Store(hn::DemoteTo(narrow, score), narrow, scores + i * most_points + j);
       }
     });
   }
@@ -98,13 +116,18 @@ Index sift_directly(const Sieve& sieve, const PointLayout::Chunk& chunk, Index b
   begin = std::max(begin, sieve.sets.rows[set]);
   end = std::min(end, triangular ? chunk.first + chunk.count : sieve.sets.rows[set + 1]);
   if (begin >= end) return 0;
-  const DirectChunk<T> points(sieve, chunk);
-  HWY_ALIGN float scores[DirectChunk<T>::most_points];
+  constexpr int group = DirectChunk<T>::row_group, pitch = DirectChunk<T>::most_points;
+  DirectChunk<T> points(sieve, chunk);
+  HWY_ALIGN float scores[group * pitch];
   Index rechecked = 0;
-  for (Index place = begin; place < end; ++place) {
-    const Index row = triangular ? sieve.points.order[place] : place;
-    points.score(row, scores);
-    rechecked += sieve.sift(sieve.seeker(set, row, lists), {0, least_error}, {chunk, scores});
+  for (Index top = begin; top < end; top += group) {
+    Index rows[group];
+    const auto count = static_cast<int>(std::min<Index>(group, end - top));
+    for (int i = 0; i < count; ++i) rows[i] = triangular ? sieve.points.order[top + i] : top + i;
+    points.score({rows, rows + count}, scores);
+    for (int i = 0; i < count; ++i)
+      rechecked +=
+          sieve.sift(sieve.seeker(set, rows[i], lists), {0, least_error}, {chunk, scores + i * pitch});
   }
   return rechecked;
 }
@@ -123,15 +146,14 @@ inline void scan_directly(CpuBackend& backend, const PairReduction& operation, d
   const PartLists lists(backend, sieve, parts);
   const auto sift =
       problem.points.values.element() == Element::f64 ? sift_directly<double> : sift_directly<float>;
-  Index rechecked = 0;
-#pragma omp parallel for num_threads(threads) schedule(static, 1) reduction(+ : rechecked) if (threads > 1)
-  for (int task = 0; task < threads; ++task) {
+  std::atomic<Index> rechecked = 0;
+  run_shares(threads, [&](int task) HWY_ATTR {
     const int part = task % parts, share = task / parts;
-    for (Index c = part; c < std::ssize(layout.chunks); c += parts) {
-      rechecked +=
-          sift(sieve, layout.chunks[c], rows * share / shares, rows * (share + 1) / shares, lists[part]);
-    }
-  }
+    Index own = 0;
+    for (Index c = part; c < std::ssize(layout.chunks); c += parts)
+      own += sift(sieve, layout.chunks[c], rows * share / shares, rows * (share + 1) / shares, lists[part]);
+    rechecked += own;
+  });
   lists.merge();
   backend.rechecked_pairs += rechecked;
 }

@@ -12,7 +12,7 @@
 #include "buffer.hpp"
 #include "common/pair_policy.hpp"
 #include "cpu/cpu_backend.hpp"
-#include "cpu/pair_layout.hpp"
+#include "cpu/pair_chunk-inl.hpp"
 #include "cpu/pair_rises-inl.hpp"
 #include "cpu/pair_ties-inl.hpp"
 
@@ -24,17 +24,6 @@ inline constexpr Index least_shared_cycles = 40'000;
 
 /// In the filter's units, above all that underflow in f32 can take from a distance.
 inline constexpr double least_error = 0x1p-45;
-
-/// A row's scores against a chunk.
-struct ChunkScores {
-  /// They are aligned, and padded with inf to a multiple of this.
-  static constexpr int group = std::max(2 * lanes<float>, PointLayout::run_points);
-
-  const PointLayout::Chunk& chunk;
-  const float* scores;
-  double error = 0;               ///< the largest of the points'
-  const float* errors = nullptr;  ///< each point's, if they differ
-};
 
 /// `lists` are the operation's own, or as many elsewhere.
 inline Seeker seeker_for(const PairProblem& problem, const PairSets& sets, Index set, Index row,
@@ -64,9 +53,10 @@ class Sieve {
                                     const ChunkScores& row) const {
     const hn::ScalableTag<float> d;
     const double reach = policy.reach(seeker, row.chunk.ball);
-    const Vector<float> least = least_of(row);
+    const Vector<float> least = row.lane_minima();
     if (HWY_LIKELY(hn::AllFalse(d, hn::Le(least, hn::Set(d, limit(reach, bound, row.error)))))) return 0;
     if (rises_.applies(row.chunk)) return sift_by_rises(seeker, bound, row, reach);
+    if (long_lists_ && reach > 0) return sift_in_batches(seeker, bound, row, reach, hn::ReduceMin(d, least));
     return sift_survivors(seeker, bound, row, reach, hn::ReduceMin(d, least));
   }
 
@@ -82,42 +72,20 @@ class Sieve {
     return score_limit(reach * unit, policy.sign(), bound, error);
   }
 
-  static HWY_INLINE Vector<float> least_of(const ChunkScores& row) {
-    const hn::ScalableTag<float> d;
-    Vector<float> even = hn::Load(d, row.scores), odd = hn::Load(d, row.scores + lanes<float>);
-    for (int j = 2 * lanes<float>; j < row.chunk.count; j += 2 * lanes<float>) {
-      even = hn::Min(even, hn::Load(d, row.scores + j));
-      odd = hn::Min(odd, hn::Load(d, row.scores + j + lanes<float>));
-    }
-    return hn::Min(even, odd);
-  }
-
-  /// A bit for each score of a run that is at most `highest`.
-  static HWY_INLINE unsigned within(const float* scores, float highest) {
-    const hn::ScalableTag<float> d;
-    unsigned bits = 0;
-    for (int j = 0; j < run; j += lanes<float>) {
-      std::uint8_t bytes[8] = {};
-      hn::StoreMaskBits(d, hn::Le(hn::Load(d, scores + j), hn::Set(d, highest)), bytes);
-      bits |= static_cast<unsigned>(bytes[0] | bytes[1] << 8) << j;
-    }
-    return bits;
-  }
-
   /// The second filter costs about as much as the own limits of a twelfth of a chunk's pairs.
   HWY_NOINLINE Index sift_by_rises(const Seeker& seeker, const RowBound& bound, ChunkScores row,
                                    double reach) const {
     const float highest = limit(reach, bound, row.error);
     int survivors = 0;
     for (int first = 0; first < row.chunk.count; first += run)
-      survivors += std::popcount(within(row.scores + first, highest));
+      survivors += std::popcount(row.run_within(first, highest));
     HWY_ALIGN float sharper[PointLayout::most_chunk_points];
     if (12 * survivors > row.chunk.count &&
         rises_.sharpen(seeker, row.chunk, reach * unit, bound.base, bound.error + row.error + least_error,
                        row.scores, round_up(row.chunk.count, ChunkScores::group), sharper)) {
       row.scores = sharper;
     }
-    const float least = hn::ReduceMin(hn::ScalableTag<float>(), least_of(row));
+    const float least = hn::ReduceMin(hn::ScalableTag<float>(), row.lane_minima());
     return least <= highest ? sift_survivors(seeker, bound, row, reach, least) : 0;
   }
 
@@ -138,31 +106,28 @@ class Sieve {
         if (!together) {
           const int j = std::countr_zero(taken);
           const double own = valued || reach == 0 ? policy.reach(seeker, policy.ball_of(order[j])) : reach;
-          if (row.scores[first + j] >
-              limit(own, bound, row.errors != nullptr ? row.errors[first + j] : row.error))
-            continue;
+          if (row.scores[first + j] > limit(own, bound, row.error_of(first + j))) continue;
         }
         rechecked += std::popcount(taken);
-        if (!(this->*recheck_)(seeker, order, taken)) continue;
+        if (!(this->*exact_.recheck)(seeker, order, taken)) continue;
         reach = policy.reach(seeker, chunk.ball);
         highest = limit(reach, bound, row.error);
       }
     };
     int lowest = 0;
-    while (within(row.scores + lowest, least) == 0) lowest += run;
-    const unsigned lowest_bit = 1U << std::countr_zero(within(row.scores + lowest, least));
+    while (row.run_within(lowest, least) == 0) lowest += run;
+    const unsigned lowest_bit = 1U << std::countr_zero(row.run_within(lowest, least));
     consider(lowest, lowest_bit);
     for (int first = 0; first < chunk.count; first += run) {
-      unsigned bits = within(row.scores + first, highest) & ~(first == lowest ? lowest_bit : 0);
+      unsigned bits = row.run_within(first, highest) & ~(first == lowest ? lowest_bit : 0);
       bits &= (1U << std::min(run, chunk.count - first)) - 1;
       if (chunk.runs != nullptr && (bits & (bits - 1)) != 0) {
-        bits &= within(row.scores + first,
-                       limit(policy.reach(seeker, chunk.runs[first / run]), bound, row.error));
+        bits &= row.run_within(first, limit(policy.reach(seeker, chunk.runs[first / run]), bound, row.error));
       }
       if (bits == 0) continue;
       if (std::popcount(bits) >= run - 1 && ties_.applies()) {
         ties_.scan(seeker, chunk.first + first, chunk.count - first, [&](Index place, int count) {
-          (this->*recheck_)(seeker, &points.order[place], (1U << count) - 1);
+          (this->*exact_.recheck)(seeker, &points.order[place], (1U << count) - 1);
         });
         return rechecked + chunk.count - first - (lowest >= first ? 1 : 0);  // that one counts once
       }
@@ -171,37 +136,105 @@ class Sieve {
     return rechecked;
   }
 
-  /// Works out the pairs with order[j], for each bit j. Every pair of a reduction passes through this one
-  /// copy of the code, so equal pairs get equal bits.
+  /// For lists of several places, whose reach one pair hardly shortens. Survivors are worked out together,
+  /// but where they are many, a list's worth of the least go first.
+  HWY_NOINLINE Index sift_in_batches(const Seeker& seeker, const RowBound& bound, const ChunkScores& row,
+                                     double reach, float least) const {
+    const int places = policy.problem.count + 1;  // one may be the row itself
+    const float highest = limit(reach, bound, row.error);
+    const ChunkBits survivors = row.within(highest);
+    if (survivors.count() <= 3 * places / 2) return recheck_batch(seeker, bound, row, reach, survivors);
+    const ChunkBits first = row.least(places, least, highest);
+    const Index rechecked = recheck_batch(seeker, bound, row, reach, first);
+    reach = policy.reach(seeker, row.chunk.ball);
+    const ChunkBits rest = row.within(limit(reach, bound, row.error)).without(first);
+    return rechecked + recheck_batch(seeker, bound, row, reach, rest);
+  }
+
+  HWY_INLINE Index recheck_batch(const Seeker& seeker, const RowBound& bound, const ChunkScores& row,
+                                 double reach, const ChunkBits& survivors) const {
+    Match batch[PointLayout::most_chunk_points];
+    int count = 0;
+    survivors.for_each([&](int j) FUSEFIT_INLINE_LAMBDA {
+      batch[count] = {endless, points.order[row.chunk.first + j]};
+      count += row.scores[j] <= limit(reach, bound, row.error_of(j)) ? 1 : 0;
+    });
+    if (count > 0) (this->*exact_.merge)(seeker, {batch, batch + count});
+    return count;
+  }
+
+  /// Every pair of a reduction passes through this code, so equal pairs get equal bits.
+  template <class T, bool Sparse>
+  static HWY_INLINE double square_of(const PairProblem& problem, Index row, Index point) {
+    const RowsOf<T> a = as<T>(problem.rows), b = as<T>(problem.points);
+    if constexpr (Sparse) return sparse_squared_distance(a, row, b, point);
+    return exact_square(raw(a.values) + row * a.stride, raw(b.values) + point * b.stride, a.columns);
+  }
+
+  /// Works out the pairs with a batch's indices, and moves each of the list's matches at most once.
+  template <class T, bool Sparse>
+  HWY_FLATTEN void merge_batch(const Seeker& seeker, std::span<Match> batch) const {
+    const PairProblem& problem = policy.problem;
+    Match* const list = seeker.list;
+    // The policy decides what is skipped: each pair is offered to a list that holds the real one's last
+    // match.
+    PairProblem single = problem;
+    single.count = 1;
+    int count = 0;
+    for (const Match given : batch) {
+      batch[count] = list[problem.count - 1];
+      const Seeker one{seeker.row, seeker.twin, &batch[count], seeker.bars};
+      const double square = square_of<T, Sparse>(single, seeker.row, given.index);
+      count += PairPolicy<PairDevice>{single}.keep(one, given.index, square) ? 1 : 0;
+    }
+    std::sort(batch.begin(), batch.begin() + count,
+              [](const Match& a, const Match& b) { return better(a, b); });
+    // From the end, where a match that has k of the batch before it moves k places on.
+    for (int last = problem.count - 1; count > 0; --count) {
+      const Match found = batch[count - 1];
+      for (; last >= 0 && better(found, list[last]); --last) {
+        if (last + count < problem.count) list[last + count] = list[last];
+      }
+      if (last + count < problem.count) list[last + count] = found;
+    }
+  }
+
+  /// Works out the pairs with order[j], for each bit j.
   template <class T, bool Sparse>
   HWY_FLATTEN bool recheck(const Seeker& seeker, const Index* order, unsigned bits) const {
     // Copies, which no store to a list can alias.
     const PairProblem problem = policy.problem;
     const Seeker own = seeker;
-    const RowsOf<T> a = as<T>(problem.rows), b = as<T>(problem.points);
     bool changed = false;
     for (; bits != 0; bits &= bits - 1) {
       const Index point = order[std::countr_zero(bits)];
-      changed |= PairPolicy<PairDevice>{problem}.keep(
-          own, point,
-          Sparse ? sparse_squared_distance(a, own.row, b, point)
-                 : exact_square(raw(a.values) + own.row * a.stride, raw(b.values) + point * b.stride,
-                                a.columns));
+      changed |=
+          PairPolicy<PairDevice>{problem}.keep(own, point, square_of<T, Sparse>(problem, own.row, point));
     }
     return changed;
   }
 
-  using Recheck = bool (Sieve::*)(const Seeker&, const Index*, unsigned) const;
+  /// The two for one kind of rows.
+  struct Exact {
+    bool (Sieve::*recheck)(const Seeker&, const Index*, unsigned) const;
+    void (Sieve::*merge)(const Seeker&, std::span<Match>) const;
+  };
 
-  static Recheck recheck_for(const AnyRows& rows) {
+  template <class T, bool Sparse>
+  static Exact exact_for() {
+    return {&Sieve::recheck<T, Sparse>, &Sieve::merge_batch<T, Sparse>};
+  }
+
+  static Exact exact_for(const AnyRows& rows) {
     const bool wide = rows.values.element() == Element::f64;
-    if (rows.sparse()) return wide ? &Sieve::recheck<double, true> : &Sieve::recheck<float, true>;
-    return wide ? &Sieve::recheck<double, false> : &Sieve::recheck<float, false>;
+    if (rows.sparse()) return wide ? exact_for<double, true>() : exact_for<float, true>();
+    return wide ? exact_for<double, false>() : exact_for<float, false>();
   }
 
   const RiseFilter rises_{policy, points};
   const TiedSlopes ties_{policy.problem, points.order};
-  const Recheck recheck_ = recheck_for(policy.problem.rows);
+  const Exact exact_ = exact_for(policy.problem.rows);
+  const bool long_lists_ = policy.problem.goal == PairGoal::nearest && policy.problem.count > 3;
   const bool cheap_pairs_ = policy.problem.values.columns > 0 && policy.problem.rows.columns <= 32;
 };
 

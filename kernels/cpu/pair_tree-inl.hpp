@@ -26,7 +26,7 @@ class TreeSearch {
     if (node.halves == 0) return visit_leaf(node);
     if (policy_.problem.goal == PairGoal::hausdorff) {
       // Any point within the bar retires the row, and most rows meet one near the root.
-      const PointTree::Entry& sample = tree_.entries(node)[0];
+      const PointTree::Entry& sample = tree_.sample(node);
       if (squared_gap(sample.place, sample.place) < PairDevice::load(seeker_.bars)) keep(sample);
       if (limit_ < 0) return;
     }

@@ -33,6 +33,24 @@ Index halve(std::span<Entry> entries, int axis) {
   return count / 2;
 }
 
+/// The nearest of a few entries to the middle of their box.
+const Entry& central_sample(std::span<const Entry> entries, const PointTree::Node& node) {
+  constexpr std::size_t samples = 8;
+  const Entry* best = &entries[0];
+  double least = endless;
+  for (std::size_t s = 0; s < samples; ++s) {
+    const Entry& entry = entries[s * entries.size() / samples];
+    double square = 0;
+    for (int k = 0; k < PointTree::most_columns; ++k) {
+      const double step = 2 * entry.place[k] - node.low[k] - node.high[k];
+      square += step * step;
+    }
+    best = square < least ? &entry : best;
+    least = std::min(least, square);
+  }
+  return *best;
+}
+
 }  // namespace
 
 PointTree::Place PointTree::place_of(const AnyRows& points, Index point) {
@@ -43,15 +61,17 @@ PointTree::Place PointTree::place_of(const AnyRows& points, Index point) {
 
 // About a third of the room for nodes is used, and the rest is never touched.
 PointTree::PointTree(const AnyRows& points, std::span<const Index> sets, int threads)
-    : entries_(std::make_unique_for_overwrite<Entry[]>(points.count)),
+    : roots_(std::ssize(sets) - 1),
+      entries_(std::make_unique_for_overwrite<Entry[]>(points.count)),
+      samples_(std::make_unique_for_overwrite<Entry[]>(points.count / least_half)),
       nodes_(std::make_unique_for_overwrite<Node[]>(2 * points.count / least_half + sets.size())),
-      node_count_(std::ssize(sets) - 1) {
+      node_count_(roots_) {
 #pragma omp parallel num_threads(threads)
   {
 #pragma omp for schedule(static)
     for (Index i = 0; i < points.count; ++i) entries_[i] = {place_of(points, i), i};
 #pragma omp for schedule(dynamic)
-    for (Index set = 0; set < std::ssize(sets) - 1; ++set) grow(set, sets[set], sets[set + 1] - sets[set]);
+    for (Index set = 0; set < roots_; ++set) grow(set, sets[set], sets[set + 1] - sets[set]);
   }
 }
 
@@ -69,6 +89,7 @@ void PointTree::grow(Index number, Index first, Index count) {
   if (count > leaf_points) node.halves = node_count_.fetch_add(2, std::memory_order_relaxed);
   nodes_[number] = node;
   if (node.halves == 0) return;
+  samples_[(node.halves - roots_) / 2] = central_sample(entries, node);
 
   int widest = 0;
   for (int k = 1; k < most_columns; ++k) {

@@ -36,6 +36,8 @@ class PointTree {
 
   /// Node s is the root of set s.
   const Node& node(Index number) const { return nodes_[number]; }
+  /// One of the points of a node that is no leaf, near the middle of its box.
+  const Entry& sample(const Node& node) const { return samples_[(node.halves - roots_) / 2]; }
   std::span<const Entry> entries(const Node& node) const {
     return {&entries_[node.first], std::size_t(node.count)};
   }
@@ -43,7 +45,8 @@ class PointTree {
  private:
   void grow(Index number, Index first, Index count);
 
-  std::unique_ptr<Entry[]> entries_;
+  Index roots_;
+  std::unique_ptr<Entry[]> entries_, samples_;
   std::unique_ptr<Node[]> nodes_;
   std::atomic<Index> node_count_;
 };

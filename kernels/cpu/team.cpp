@@ -62,6 +62,11 @@ void Worker::wait() const {
   wait_until([&] { return progress_.finished.load() >= end_; });
 }
 
+void run_erased_shares(int count, const std::function<void(int)>& task) {
+#pragma omp parallel for num_threads(count) schedule(static, 1)
+  for (int share = 0; share < count; ++share) task(share);
+}
+
 void run_erased_team(int size, const std::function<void(Worker&)>& work) {
   Worker::Progress progress(size);
   const auto run = [&](int number) {

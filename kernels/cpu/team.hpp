@@ -92,7 +92,16 @@ void run_team(int size, const Work& work) {
 
 /// Leaves OpenMP's threads on cores of their own, as a team does, for code that goes on to use barriers.
 inline void spread_threads(int size) {
-  run_team(size, [](Worker&) {});
+  if (size > 1) run_team(size, [](Worker&) {});
+}
+
+void run_erased_shares(int count, const std::function<void(int)>& task);
+
+/// Runs task(i), which must not throw, for each i below `count`, on as many threads, and with subnormals
+/// kept. One task opens no parallel region, which would cost more than a small job does.
+template <class Task>
+void run_shares(int count, const Task& task) {
+  count == 1 ? task(0) : run_erased_shares(count, std::cref(task));
 }
 
 }  // namespace fusefit::kernels::cpu

@@ -256,6 +256,8 @@ TEST_P(DesignKernels, RowsPassInChunks) {
 
 TEST_P(DesignKernels, ProductsTakeManyInputsFeaturesAndVectors) {
   check_product<float>({19, 128, 21, 1, tanh}, 25);
+  check_product<float>({133, 3, 107, 2, relu, odd, true}, 53);
+  check_product<double>({5, 3, 101, 0, relu}, 22);
   check_product<float>({70, 65, 5, 1, three_scales}, 1);
   check_product<float>({3, 2, 1024 + 7, 0}, 2);
   check_product<float>({1024 + 7, 2, 3, 0}, 17);
