@@ -4,13 +4,17 @@
 #include "common/convert.hpp"
 #include "cpu/cpu_backend.hpp"
 #include "cpu/mlp_pass.hpp"
+#include "kept_products.hpp"
 
-namespace fusefit::kernels::cpu {
+namespace fusefit::kernels {
+namespace cpu {
+namespace {
 
-void CpuBackend::mlp_gradient(const MlpGradient& operation) {
+void run_gradient(CpuBackend& backend, const MlpGradient& operation, Matrix<const Any> kept) {
   const MlpShape& shape = operation.shape;
-  const Samples samples{operation.inputs, operation.targets, operation.objective, operation.input_gradients};
-  note_kernel(samples.inputs.sparse() ? "mlp_gradient/sparse" : "mlp_gradient/dense");
+  const Samples samples{
+      operation.inputs, operation.targets, operation.objective, operation.input_gradients, {}, kept};
+  backend.note_kernel(samples.inputs.sparse() ? "mlp_gradient/sparse" : "mlp_gradient/dense");
   const MlpWork work{shape,
                      samples.count(),
                      samples.inputs.sparse(),
@@ -18,7 +22,7 @@ void CpuBackend::mlp_gradient(const MlpGradient& operation) {
                      operation.operands,
                      static_cast<bool>(operation.objective.directions.data),
                      static_cast<bool>(operation.input_gradients.data)};
-  const MlpPlan plan(work, target_, threads_, operation.scratch);
+  const MlpPlan plan(work, backend.target(), backend.threads(), operation.scratch);
 
   with_real(work.operands, [&]<class Real>(Real) {
     Real* const gradient = raw(as<Real>(operation.gradient));
@@ -42,4 +46,15 @@ void CpuBackend::mlp_gradient(const MlpGradient& operation) {
   });
 }
 
-}  // namespace fusefit::kernels::cpu
+}  // namespace
+
+void CpuBackend::mlp_gradient(const MlpGradient& operation) { run_gradient(*this, operation, {}); }
+
+}  // namespace cpu
+
+void mlp_gradient(Backend& backend, const MlpGradient& operation, Matrix<const Any> kept) {
+  if (!kept.data) return backend.mlp_gradient(operation);
+  cpu::run_gradient(dynamic_cast<cpu::CpuBackend&>(backend), operation, kept);
+}
+
+}  // namespace fusefit::kernels

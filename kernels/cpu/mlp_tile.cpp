@@ -5,12 +5,26 @@
 #include "common/pack.hpp"
 
 namespace fusefit::kernels::cpu {
+namespace {
+
+/// With the zeros that a product would leave in the padding.
+template <class Real>
+void read_rows(const Matrix<const Any>& source, Strided<Real> target) {
+  for (Index i = 0; i < source.rows; ++i) {
+    Real* const end =
+        std::copy_n(raw(as<Real>(source.data)) + i * source.stride, source.columns, target.row(i));
+    std::fill(end, target.row(i + 1), Real{0});
+  }
+}
+
+}  // namespace
 
 Samples Samples::slice(Index first, Index length) const {
   const auto if_given = [&](const auto& matrix) {
     return matrix.data ? matrix.slice(first, length) : matrix;
   };
-  Samples part{inputs.slice(first, length), if_given(targets), objective, if_given(input_gradients)};
+  Samples part{inputs.slice(first, length), if_given(targets), objective,
+               if_given(input_gradients),   if_given(to_keep), if_given(kept)};
   if (objective.row_weights) part.objective.row_weights = objective.row_weights + first;
   part.objective.directions = if_given(objective.directions);
   part.objective.slopes = if_given(objective.slopes);
@@ -54,31 +68,42 @@ void MlpTile<Real>::multiply(DevicePtr<const Any> a, Product<Real> product) cons
 }
 
 template <class Real>
+void MlpTile<Real>::multiply_forward(int layer, int plane, const Samples& tile, Index row) const {
+  const Planes<Real> sums = activations(layer, row);
+  const Matrix<const Any> inputs = layer_inputs(layer, plane, tile, row);
+  const bool relu = plan_.fused(layer) && gated(layer);
+  Product<Real> product{.rows = tile.count(),
+                        .columns = shape_.width[layer + 1],
+                        .depth = shape_.width[layer],
+                        .a = {nullptr, inputs.stride},
+                        .a_is_gated = gated_inputs(layer),
+                        .b = weights(layer),
+                        .c = sums[plane]};
+  if (plane == 0) {
+    product.addend = {parameters_ + shape_.bias_offset(layer), 0};
+    product.relu = relu;
+  } else if (relu) {
+    product.gate = sums[0];
+  }
+  if (layer == 0 && tile.inputs.sparse()) return kernels_.multiply_sparse(as<Real>(tile.inputs), product);
+  multiply(inputs.data, product);
+}
+
+template <class Real>
 Planes<Real> MlpTile<Real>::forward(const Samples& tile, Index row) const {
+  Index first_kept = 0;
   for (int l = 0; l < shape_.layers; ++l) {
     const Planes<Real> sums = activations(l, row);
-    const bool relu = plan_.fused(l) && gated(l);
-    for (int plane = 0; plane < plan_.planes(); ++plane) {
-      const Matrix<const Any> inputs = layer_inputs(l, plane, tile, row);
-      Product<Real> product{.rows = tile.count(),
-                            .columns = shape_.width[l + 1],
-                            .depth = shape_.width[l],
-                            .a = {nullptr, inputs.stride},
-                            .a_is_gated = gated_inputs(l),
-                            .b = weights(l),
-                            .c = sums[plane]};
-      if (plane == 0) {
-        product.addend = {parameters_ + shape_.bias_offset(l), 0};
-        product.relu = relu;
-      } else if (relu) {
-        product.gate = sums[0];
-      }
-      if (l == 0 && tile.inputs.sparse()) {
-        kernels_.multiply_sparse(as<Real>(tile.inputs), product);
-      } else {
-        multiply(inputs.data, product);
-      }
+    const Index kept = kept_columns(shape_, l);
+    if (kept > 0 && tile.kept.data) {
+      read_rows<Real>({tile.kept.data + first_kept, tile.count(), kept, tile.kept.stride}, sums[0]);
+    } else {
+      multiply_forward(l, 0, tile, row);
     }
+    if (kept > 0 && tile.to_keep.data)
+      write_rows(sums[0], {tile.to_keep.data + first_kept, tile.count(), kept, tile.to_keep.stride});
+    first_kept += kept;
+    if (plan_.planes() == 2) multiply_forward(l, 1, tile, row);
     if (plan_.fused(l)) continue;
     kernels_.activate({.kind = shape_.activation[l],
                        .leak = static_cast<Real>(shape_.leak),

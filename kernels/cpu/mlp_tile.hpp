@@ -14,12 +14,19 @@
 
 namespace fusefit::kernels::cpu {
 
+/// A layer's part of kept_products.hpp's columns. Storing and loading a sum costs as much as some 50 terms.
+inline Index kept_columns(const MlpShape& shape, int layer) {
+  return shape.width[layer] >= 128 ? shape.width[layer + 1] : 0;
+}
+
 /// Some rows, with all that the caller gives for them.
 struct Samples {
   AnyRows inputs;
   Matrix<const Any> targets = {};
   Objective objective = {};
   Matrix<Any> input_gradients = {};
+  Matrix<Any> to_keep = {};
+  Matrix<const Any> kept = {};
 
   Index count() const { return inputs.count; }
   Samples slice(Index first, Index length) const;
@@ -70,6 +77,7 @@ class MlpTile {
 
   Matrix<const Any> layer_inputs(int layer, int plane, const Samples& samples, Index row) const;
   void multiply(DevicePtr<const Any> a, Product<Real> product) const;
+  void multiply_forward(int layer, int plane, const Samples& tile, Index row) const;
   void multiply_back(int layer, Index first_input, Product<Real> product) const;
   void make_deltas(int layer, Index rows, Index row) const;
   void write_input_gradients(const Samples& tile, Index row) const;

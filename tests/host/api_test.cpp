@@ -1,4 +1,5 @@
 // The public network and pair calls: every kind of view, and every refusal.
+#include "fusefit/autograd.hpp"
 #include "host/refusal.hpp"
 #include "reference/array.hpp"
 #include "support/devices.hpp"
@@ -87,6 +88,38 @@ TEST_P(Api, GradientAndFirstStepOfALinearLayerAreTheTextbookOnes) {
   EXPECT_EQ(loss, 4.25F);
   EXPECT_THAT(network.download().layers[0].weight,
               Pointwise(testing::DoubleNear(1e-5), {0.75, 1.75, 3.25, 4.25}));
+}
+
+TEST_P(Api, KeptProductsGiveTheSameDerivativesAndAreNotWorkedOutAgain) {
+  constexpr Index rows = 37, inputs = 130;
+  reference::Random random(1);
+  const Array<float> x = random.array(rows, inputs), upstream = random.array(rows, 2);
+  DeviceMlp network(context, random_mlp({inputs, 9, 2}, 0));
+  const Index columns = kept_columns(network);
+  EXPECT_EQ(columns, context.device().name == "cpu" ? 9 : 0);
+  std::vector<float> outputs(rows * 2), kept(rows * columns);
+  const OutputView place(kept.data(), rows, columns, 1, rows);
+  forward(context, network, x.view(), {outputs.data(), rows, 2}, MemberRows::shared, place);
+  const auto by_inputs = [&](const InputView& given) {
+    std::vector<float> found(rows * inputs);
+    backward(context, network, x.view(), upstream.view(), {.loss = Loss::upstream},
+             {.inputs = {found.data(), rows, inputs}}, given);
+    return found;
+  };
+  EXPECT_EQ(by_inputs(place), by_inputs({}));
+  std::ranges::fill(kept, 0);  // every unit is now inactive
+  EXPECT_EQ(by_inputs(place) == std::vector<float>(rows * inputs), columns > 0);
+  EXPECT_THAT([&] { by_inputs(x.view()); }, is_refused("kept: the shape is 37 x 130"));
+}
+
+TEST_P(Api, CopiesFillParametersFromAnotherLayoutAndType) {
+  DeviceMlp network(context, random_mlp({3, 2}, 0));
+  const std::vector<double> weight = {1, 2, 3, 4, 5, 6};
+  const Buffer<double> placed(backend, weight);
+  const InputView source(raw(placed.data()), 2, 3, 3, 1, Memory::device);
+  copy(context, source, network.parameters(0).weight);
+  EXPECT_EQ(network.download().layers[0].weight, weight);
+  EXPECT_THAT([&] { copy(context, source, network.parameters(0).bias); }, is_refused("should be 1 x 2"));
 }
 
 TEST_P(Api, NoRowsChangeNothing) {

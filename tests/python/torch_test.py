@@ -61,6 +61,20 @@ def test_training_follows_the_plain_module(twins, device):
     assert_close(twins[0].state_dict(), twins[1].state_dict())
 
 
+@pytest.mark.parametrize("options", [{}, {"activation": "tanh", "residual": 1}], ids=str)
+def test_wide_layers_keep_their_products_for_any_later_pass(options, device):
+    module = FusedMLP([131, 141, 141, 141, 3], dtype=torch.float64, device=device, **options)
+    x = torch.randn(2, 150, 131, dtype=torch.float64, device=device, requires_grad=True)
+    wanted = [x, *module.parameters()]
+    losses = [module(rows).square().sum() for rows in x]
+    for loss in losses + losses:
+        # With create_graph, the derivatives are PyTorch's own.
+        found = [
+            torch.autograd.grad(loss, wanted, retain_graph=True, create_graph=own) for own in (False, True)
+        ]
+        assert_close(*found)
+
+
 def test_a_penalty_on_derivatives_through_a_module_used_twice(device):
     plain = nn.Sequential(nn.Linear(2, 5), nn.Tanh(), nn.Linear(5, 2)).to(device)
     x, found = torch.randn(9, 2, device=device, requires_grad=True), []
@@ -129,6 +143,10 @@ def test_refusals(twins, device):
         twins[0](torch.ones(3, 4, device=device))
     with pytest.raises(ValueError, match="its type is torch.float64"):
         twins[0](torch.ones(3, device=device).double())
+    twins[0](torch.ones(3, device=device))
+    twins[0].get_submodule("0").bias.data = torch.ones(17, device=device)
+    with pytest.raises(ValueError, match="the shape is 17 x 1, and should be 16 x 1"):
+        twins[0](torch.ones(3, device=device))
 
 
 def test_the_current_stream_orders_the_work(device):

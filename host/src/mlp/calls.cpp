@@ -1,4 +1,6 @@
 // The calls that enqueue work on a DeviceMlp: check, choose the operands, place the views, launch.
+#include "fusefit/autograd.hpp"
+#include "kept_products.hpp"
 #include "mlp/arguments.hpp"
 #include "mlp/device_mlp.hpp"
 #include "mlp/layout.hpp"
@@ -74,7 +76,7 @@ struct Pass {
 };
 
 void launch_forward(State& state, const Pass& pass, Matrix<Any> outputs, kernels::Members members,
-                    Matrix<const Any> directions = {}, Matrix<Any> slopes = {}) {
+                    Matrix<const Any> directions = {}, Matrix<Any> slopes = {}, Matrix<Any> kept = {}) {
   kernels::MlpForward& operation = state.forward;
   operation.parameters = pass.parameters;
   operation.inputs = pass.inputs;
@@ -85,13 +87,13 @@ void launch_forward(State& state, const Pass& pass, Matrix<Any> outputs, kernels
   operation.slopes = slopes;
   operation.scratch = state.scratch({pass.inputs.count, pass.inputs.sparse(), false, pass.operands,
                                      static_cast<bool>(directions.data), false, members.count});
-  state.backend.mlp_forward(operation);
+  kernels::mlp_forward(state.backend, operation, kept);
 }
 
 /// Leaves the loss in state.loss.
 void launch_backward(State& state, const Pass& pass, Matrix<const Any> targets,
                      const kernels::Objective& objective, DevicePtr<Any> gradient,
-                     Matrix<Any> input_gradients) {
+                     Matrix<Any> input_gradients, Matrix<const Any> kept = {}) {
   kernels::MlpGradient& operation = state.backward;
   operation.parameters = pass.parameters;
   operation.inputs = pass.inputs;
@@ -104,7 +106,7 @@ void launch_backward(State& state, const Pass& pass, Matrix<const Any> targets,
   operation.scratch = state.scratch({pass.inputs.count, pass.inputs.sparse(), true, pass.operands,
                                      static_cast<bool>(objective.directions.data),
                                      static_cast<bool>(input_gradients.data), 1});
-  state.backend.mlp_gradient(operation);
+  kernels::mlp_gradient(state.backend, operation, kept);
 }
 
 Pass pass_of(State& state, const Points& inputs, Element other_view, Index member) {
@@ -123,21 +125,38 @@ Matrix<const Any> unit_rows(State& state, Element real, Index rows, Index column
   return {state.units.in(real) + (middle - k), rows, columns, 0};
 }
 
+bool holds_kept(DeviceMlp& network, const InputView& kept, Index rows) {
+  if (kept.columns != 0) check_matrix("kept", kept, rows, kept_columns(network));
+  return kept.columns != 0;
+}
+
 }  // namespace
+
+Index kept_columns(DeviceMlp& network) {
+  return kernels::kept_columns(network.state().backend, network.state().shape);
+}
 
 void forward(Context& context, DeviceMlp& network, const Points& inputs, const OutputView& outputs,
              MemberRows rows) {
+  forward(context, network, inputs, outputs, rows, {});
+}
+
+void forward(Context& context, DeviceMlp& network, const Points& inputs, const OutputView& outputs,
+             MemberRows rows, const OutputView& kept) {
   const kernels::TraceRange range("fusefit::forward");
   State& state = checked_state(context, network, inputs);
   const Index share = share_of(state, row_count(inputs), rows);
   check_matrix("outputs", outputs, share * state.members, state.shape.outputs());
+  const bool keeps = holds_kept(network, kept, outputs.rows);
   if (share == 0) return;
   Pass pass = pass_of(state, inputs, outputs.element, 0);
   pass.inputs.count = share;
   launch_forward(state, pass,
                  state.results.place(outputs, stored_as(outputs.element, pass.operands)).slice(0, share),
-                 members_of(state, share, rows));
+                 members_of(state, share, rows), {}, {},
+                 keeps ? state.more_results.place(kept, real_of(pass.operands)) : Matrix<Any>());
   state.results.deliver(outputs);
+  if (keeps) state.more_results.deliver(kept);
 }
 
 void train(Context& context, DeviceMlp& network, const Points& inputs, const InputView& targets, Index batch,
@@ -176,6 +195,11 @@ void train(Context& context, DeviceMlp& network, const Points& inputs, const Inp
 
 void backward(Context& context, DeviceMlp& network, const Points& inputs, const InputView& targets,
               const Objective& objective, const Derivatives& wanted) {
+  backward(context, network, inputs, targets, objective, wanted, {});
+}
+
+void backward(Context& context, DeviceMlp& network, const Points& inputs, const InputView& targets,
+              const Objective& objective, const Derivatives& wanted, const InputView& kept) {
   const kernels::TraceRange range("fusefit::backward");
   State& state = checked_state(context, network, inputs);
   check_objective(state.shape, inputs, targets, objective);
@@ -183,6 +207,7 @@ void backward(Context& context, DeviceMlp& network, const Points& inputs, const 
   const bool by_inputs = is_given(wanted.inputs);
   if (by_inputs) check_matrix("input gradients", wanted.inputs, targets.rows, state.shape.inputs());
   if (is_given(wanted.loss)) check_matrix("loss", wanted.loss, 1, 1);
+  const bool reads_kept = holds_kept(network, kept, targets.rows);
 
   const Element other_view = target_type(inputs, targets, objective.loss);
   const Element real = real_of(operands_of(state.precision, inputs.values.element, other_view));
@@ -193,9 +218,11 @@ void backward(Context& context, DeviceMlp& network, const Points& inputs, const 
     if (gradient) state.backend.zero(gradient, state.shape.size() * element_bytes(real));
   } else {
     const Pass pass = pass_of(state, inputs, other_view, wanted.member);
+    InputStage stage(state.backend);
     launch_backward(state, pass, place_targets(state, targets, objective.loss, pass.operands),
                     place_objective(state, objective, real, targets.rows), gradient,
-                    by_inputs ? state.results.place(wanted.inputs, real) : Matrix<Any>());
+                    by_inputs ? state.results.place(wanted.inputs, real) : Matrix<Any>(),
+                    reads_kept ? stage.place(kept, real) : Matrix<const Any>());
     if (by_inputs) state.results.deliver(wanted.inputs);
   }
   if (gradient) state.gradient_type = real;

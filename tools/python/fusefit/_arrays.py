@@ -24,6 +24,8 @@ class Csr(NamedTuple):
     offsets: Array
     columns: int
 
+    ndim = 2  # type: ignore[misc]
+
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.offsets) - 1, self.columns
@@ -34,7 +36,7 @@ def is_instance(data: object, module: str, name: str) -> bool:
 
 
 def is_tensor(data: object) -> bool:
-    return is_instance(data, "torch", "Tensor")
+    return "torch" in sys.modules and isinstance(data, sys.modules["torch"].Tensor)
 
 
 def values_of(array: Array) -> Array:
@@ -45,14 +47,14 @@ def numeric(data: Data, name: str) -> Array:
     """A floating-point array, tensor or Csr of one or two dimensions; on the same memory where it can be."""
     if type(data) is np.ndarray and data.dtype in _FLOATS and data.flags.aligned:
         array: Array = data
-    elif is_instance(data, "torch", "Tensor"):
+    elif is_tensor(data):
         array = _from_tensor(data, name)
     elif is_instance(data, "scipy.sparse", "sparray") or is_instance(data, "scipy.sparse", "spmatrix"):
         array = _from_sparse(data, name)
     else:
         array = _from_array_like(data, name)
-    if not 1 <= len(array.shape) <= 2:
-        raise ValueError(f"{name}: it has {len(array.shape)} dimensions, and must have 1 or 2")
+    if not 1 <= array.ndim <= 2:
+        raise ValueError(f"{name}: it has {array.ndim} dimensions, and must have 1 or 2")
     return array
 
 
@@ -173,7 +175,9 @@ def empty(like: Array, shape: tuple[int, ...], dtype: str | None = None) -> Arra
     like = values_of(like)
     if type(like) is np.ndarray:
         return np.empty(shape, dtype or like.dtype)
-    return like.new_empty(shape, dtype=dtype and getattr(sys.modules["torch"], dtype))
+    return (
+        like.new_empty(shape, dtype=getattr(sys.modules["torch"], dtype)) if dtype else like.new_empty(shape)
+    )
 
 
 def output(out: Array | None, like: Array, shape: tuple[int, ...], dtype: str | None = None) -> Array:

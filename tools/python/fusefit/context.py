@@ -124,7 +124,16 @@ class Pool:
                 raise ValueError(f"a tensor is on {gpu}, and the call runs on {device}")
             device, stream = str(gpu), _current_stream(gpu).cuda_stream
         threads = context.threads or _core.default_threads()
-        key = *vars(context).values(), device, stream, threads, purpose
+        key = (
+            context.device,
+            context.threads,
+            context.precision,
+            context.variant,
+            device,
+            stream,
+            threads,
+            purpose,
+        )
         for session in self._sessions.get(key, ()):
             if session.lock.acquire(False):
                 return session

@@ -37,20 +37,23 @@ class Envelopes(NamedTuple):
     upper: Array
 
 
-def _split(ranks: Ranks | None, **sets: Data) -> tuple[list[Array], list[Any]]:
-    """The points of each argument, and how each is divided: by offsets, among ranks, or not at all."""
-    arrays, parts = [], []
-    batches = 0
-    for name, given in sets.items():
-        is_batch = isinstance(given, PointSets)
-        arrays.append(numeric(given.points if is_batch else given, name))
-        parts.append(given.offsets if is_batch else transport(ranks))
-        batches += is_batch
-    if 0 < batches < len(sets):
-        raise ValueError(f"{' and '.join(sets)}: either both are PointSets, or neither is")
-    if batches and ranks is not None:
+def _split(given: Data, name: str, ranks: Ranks | None) -> tuple[Array, Any]:
+    """The points, and how they are divided: by offsets, among ranks, or not at all."""
+    if not isinstance(given, PointSets):
+        return numeric(given, name), transport(ranks)
+    if ranks is not None:
         raise ValueError("ranks: PointSets cannot be spread over ranks")
-    return arrays, parts
+    return numeric(given.points, name), given.offsets
+
+
+def _split_two(
+    a: Data, a_name: str, b: Data, b_name: str, ranks: Ranks | None
+) -> tuple[Array, Array, Any, Any]:
+    if isinstance(a, PointSets) != isinstance(b, PointSets):
+        raise ValueError(f"{a_name} and {b_name}: either both are PointSets, or neither is")
+    first, a_parts = _split(a, a_name, ranks)
+    second, b_parts = _split(b, b_name, ranks)
+    return first, second, a_parts, b_parts
 
 
 def _one_or_each(pairs: list[ExtremePair], given: Data) -> Any:
@@ -73,14 +76,11 @@ def nearest(
     """
     options = {"count": count, "skip": skip or ("same_index" if points is None else "none")}
     if points is None:
-        arrays, parts = (2 * one for one in _split(ranks, queries=queries))
+        a, a_parts = b, b_parts = _split(queries, "queries", ranks)
     else:
-        arrays, parts = _split(ranks, queries=queries, points=points)
-    indices, distances = call(context, _core.nearest, arrays, *parts, options)
-    like = arrays[0]
-    return Neighbours(
-        same_kind(distances.reshape(-1, count), like), same_kind(indices.reshape(-1, count), like)
-    )
+        a, b, a_parts, b_parts = _split_two(queries, "queries", points, "points", ranks)
+    distances, indices = call(context, _core.nearest, (a, b), a_parts, b_parts, options)
+    return Neighbours(same_kind(distances, a), same_kind(indices, a))
 
 
 @overload
@@ -117,9 +117,9 @@ def hausdorff(
     directed: from a to b alone, and not the larger of the two directions.
     percentile: of a direction's nearest distances, as NumPy's percentile takes it.
     """
-    arrays, parts = _split(ranks, a=a, b=b)
+    first, second, *parts = _split_two(a, "a", b, "b", ranks)
     options = {"directed": directed, "percentile": percentile}
-    return _one_or_each(call(context, _core.hausdorff, arrays, *parts, options), a)
+    return _one_or_each(call(context, _core.hausdorff, (first, second), *parts, options), a)
 
 
 @overload
@@ -129,14 +129,14 @@ def diameter(x: object, *, context: Context | None = ..., ranks: Ranks | None = 
 @collective
 def diameter(x: Data, *, context: Context | None = None, ranks: Ranks | None = None) -> Any:
     """The largest distance between two rows; for PointSets, one a set."""
-    arrays, parts = _split(ranks, x=x)
-    return _one_or_each(call(context, _core.diameter, arrays, *parts), x)
+    points, parts = _split(x, "x", ranks)
+    return _one_or_each(call(context, _core.diameter, (points,), parts), x)
 
 
 def distance_matrix(a: Data, b: Data, *, out: Array | None = None, context: Context | None = None) -> Array:
     """|a[i] - b[j]|, rounded once to a's type or that of `out`. For PointSets it is as wide as the largest set
     of b, with inf in a row's places beyond its own set."""
-    (first, second), parts = _split(None, a=a, b=b)
+    first, second, *parts = _split_two(a, "a", b, "b", None)
     columns = int(np.diff(b.offsets).max(initial=0)) if isinstance(b, PointSets) else second.shape[0]
     out = output(out, first, (first.shape[0], columns))
     call(context, _core.distance_matrix, (first, second, out), *parts)
@@ -154,9 +154,9 @@ def lipschitz_ratio(
     ranks: Ranks | None = None,
 ) -> Any:
     """What lipschitz(x, y) computes."""
-    (points,), parts = _split(ranks, x=x)
+    points, parts = _split(x, "x", ranks)
     options = {"order": order, "noise": noise}
-    return _one_or_each(call(context, _core.lipschitz_ratio, (points, numeric(y, "y")), *parts, options), x)
+    return _one_or_each(call(context, _core.lipschitz_ratio, (points, numeric(y, "y")), parts, options), x)
 
 
 @collective
@@ -170,9 +170,9 @@ def point_slopes(
     ranks: Ranks | None = None,
 ) -> PointSlopes:
     """Each point's largest max(0, |y_i - y_j| - 2 noise) / |x_i - x_j|^order, and the j of that pair."""
-    (points,), parts = _split(ranks, x=x)
+    points, parts = _split(x, "x", ranks)
     found = call(
-        context, _core.point_slopes, (points, numeric(y, "y")), *parts, {"order": order, "noise": noise}
+        context, _core.point_slopes, (points, numeric(y, "y")), parts, {"order": order, "noise": noise}
     )
     return PointSlopes(*(same_kind(part, points) for part in found))
 
@@ -183,9 +183,9 @@ def modulus_of_continuity(
 ) -> Array:
     """For each scale, the largest |y_i - y_j| among pairs with |x_i - x_j| <= scale; for PointSets, a row of
     those a set."""
-    (points,), parts = _split(ranks, x=x)
+    points, parts = _split(x, "x", ranks)
     scales = to_numpy(scales)
-    found = call(context, _core.modulus_of_continuity, (points, numeric(y, "y")), *parts, scales)
+    found = call(context, _core.modulus_of_continuity, (points, numeric(y, "y")), parts, scales)
     sets = (len(x.offsets) - 1,) if isinstance(x, PointSets) else ()
     return same_kind(found.reshape(sets + scales.shape), points)
 
@@ -204,11 +204,11 @@ def envelopes(
 ) -> Envelopes:
     """The least and the most that a function can be at the queries, if its slopes are at most `constant` and
     it is within `noise` of the data. Each column of y is taken alone."""
-    arrays, parts = _split(ranks, queries=queries, x=x)
+    first, points, *parts = _split_two(queries, "queries", x, "x", ranks)
     values = numeric(y, "y")
     options = {"order": order, "noise": noise}
     found: tuple[Doubles, Doubles] = call(
-        context, _core.envelopes, (*arrays, values), *parts, constant, options
+        context, _core.envelopes, (first, points, values), *parts, constant, options
     )
     shape = (-1, width(values))[: len(values.shape)]
-    return Envelopes(*(same_kind(part.reshape(shape), arrays[0]) for part in found))
+    return Envelopes(*(same_kind(part.reshape(shape), first) for part in found))

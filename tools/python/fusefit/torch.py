@@ -1,6 +1,5 @@
 """The fused MLP as a PyTorch module, and PyTorch's networks as fusefit's."""
 
-import contextlib
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -62,29 +61,34 @@ class _Shape(NamedTuple):
 
 
 class _Workspace:
-    """A network of the library's on one device and stream. It holds nothing from call to call: PyTorch owns
-    the parameters, and may change them in ways that leave no sign, so each pass copies them in."""
+    """A network of the library's on one device and stream. PyTorch owns the parameters, and may change them in
+    ways that leave no sign, so each forward pass copies them in."""
 
     def __init__(self, session: Session, shape: _Shape, parameters: Sequence[Tensor]) -> None:
         zeros = shape.network([np.zeros(parameter.shape) for parameter in parameters])
         precision = "f64" if parameters[0].dtype is torch.float64 else "auto"
         self.context = session.core
         self.network = _core.open_network(session.core, [TrainingState(zeros)], precision)
-        self._ordinal, self._shape = session.ordinal, shape
-        # Tensors that are made in inference mode could not be written outside it.
-        with torch.inference_mode(False):
-            self.parameters = self._views(gradient=False)
+        self.kept_columns = _core.kept_columns(self.network)
+        self.kept_type = torch.float64 if precision == "f64" else torch.float32
+        self._lock = session.lock
+        self._owner: object = None  # stands for the pass whose parameters it holds
 
-    @functools.cached_property
-    def gradients(self) -> list[Tensor]:
-        return self._views(gradient=True)
+    def __enter__(self) -> Self:
+        return self
 
-    def _views(self, gradient: bool) -> list[Tensor]:
-        return [
-            torch.from_dlpack(_core.layer_array(self.network, layer, bias, gradient, self._ordinal))
-            for layer, step in enumerate(self._shape.steps)
-            for bias in (False, True)[: 1 + step.biased]
-        ]
+    def __exit__(self, *_: object) -> None:
+        self._lock.release()
+
+    def hold(self, parameters: Sequence[Tensor], gpu: Any, owner: object) -> None:
+        if self._owner is owner:
+            return
+        views, place = export([tensor.resolve_neg() if tensor.is_neg() else tensor for tensor in parameters])
+        if place != gpu:
+            raise ValueError(f"the network is on {gpu or 'cpu'}, and one of its parameters on {place}")
+        self._owner = None  # in case the copy fails half-way
+        _core.write_parameters(self.context, views, self.network)
+        self._owner = owner
 
 
 @functools.cache
@@ -92,40 +96,57 @@ def _context(device: torch.device, threads: int) -> Context:
     return Context(str(device) if device.type == "cuda" else "cpu", threads)
 
 
-@contextlib.contextmanager
-def _workspace(pool: Pool, shape: _Shape, parameters: Sequence[Tensor], gpu: Any) -> Iterator[_Workspace]:
-    """One that holds these parameters, on their device and its current stream."""
+def _workspace(
+    pool: Pool, shape: _Shape, parameters: Sequence[Tensor], gpu: Any, owner: object
+) -> _Workspace:
+    """For a `with` block: one that holds these parameters, on their device and its current stream."""
     first = parameters[0]
     session = pool.borrow(_context(first.device, torch.get_num_threads()), gpu, first.dtype)
     try:
-        session.resident = session.resident or _Workspace(session, shape, parameters)
-        torch._foreach_copy_(session.resident.parameters, parameters)
-        yield session.resident
-    finally:
+        workspace: _Workspace = session.resident or _Workspace(session, shape, parameters)
+        session.resident = workspace
+        workspace.hold(parameters, gpu, owner)
+    except BaseException:
         session.lock.release()
+        raise
+    return workspace
 
 
-def _forward(pool: Pool, shape: _Shape, x: Tensor, *parameters: Tensor) -> Tensor:
+def _forward(
+    pool: Pool, shape: _Shape, owner: object, x: Tensor, parameters: Sequence[Tensor], keep: bool
+) -> tuple[Tensor, Tensor | None]:
+    """The outputs and, if asked, what a backward pass should not repeat. `owner` is a new object, by which that
+    pass can tell that the parameters are still in place."""
     rows = numeric(x, "x")
     out = empty(rows, (x.shape[0], shape.steps[-1].outputs))
     views, gpu = export((rows, out))
-    with _workspace(pool, shape, parameters, gpu) as workspace:
-        _core.forward(workspace.context, views[0], views[1], workspace.network, False)
-    return out
+    with _workspace(pool, shape, parameters, gpu, owner) as workspace:
+        kept = kept_view = None
+        if keep and workspace.kept_columns:
+            kept = out.new_empty((len(out), workspace.kept_columns), dtype=workspace.kept_type)
+            (kept_view,), _ = export((kept,))
+        _core.forward_keeping(workspace.context, views[0], views[1], kept_view, workspace.network)
+    return out, kept
+
+
+def _infer(pool: Pool, shape: _Shape, x: Tensor, *parameters: Tensor) -> Tensor:
+    return _forward(pool, shape, object(), x, parameters, False)[0]
 
 
 class _Fused(torch.autograd.Function):
-    """Saves only its input: the backward kernel runs its own forward pass, in cache."""
+    """Saves its input and the products of wide layers: the backward kernel repeats the rest, in cache."""
 
     @staticmethod
     def forward(ctx: Any, pool: Pool, shape: _Shape, x: Tensor, *parameters: Tensor) -> Tensor:
-        ctx.pool, ctx.shape = pool, shape
-        ctx.save_for_backward(x, *parameters)
-        return _forward(pool, shape, x, *parameters)
+        ctx.place = _, _, owner = pool, shape, object()
+        out, kept = _forward(pool, shape, owner, x, parameters, True)
+        ctx.save_for_backward(kept, x, *parameters)
+        return out
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
-        x, *parameters = tensors = ctx.saved_tensors
+        pool, shape, owner = ctx.place
+        kept, *tensors = ctx.saved_tensors
         needed = ctx.needs_input_grad[2:]
         if torch.is_grad_enabled():  # create_graph: these derivatives will be differentiated in turn
             # The aliases keep apart a tensor that is given twice, or that x itself depends on.
@@ -134,23 +155,19 @@ class _Fused(torch.autograd.Function):
                 for tensor, need in zip(tensors, needed, strict=True)
             ]
             wanted = [alias for alias, need in zip(aliases, needed, strict=True) if need]
-            found = iter(
-                torch.autograd.grad(ctx.shape.unfused(*aliases), wanted, upstream, create_graph=True)
-            )
+            found = iter(torch.autograd.grad(shape.unfused(*aliases), wanted, upstream, create_graph=True))
             return None, None, *(next(found) if need else None for need in needed)
 
-        rows, by_parameters = numeric(x, "x"), any(needed[1:])
+        x, *parameters = tensors
+        rows = numeric(x, "x")
         by_inputs = empty(rows, x.shape) if needed[0] else None
-        (inputs, targets, result), gpu = export((rows, numeric(upstream, "gradient"), by_inputs))
-        with _workspace(ctx.pool, ctx.shape, parameters, gpu) as workspace:
-            arrays = inputs, targets, None, None, None, result, None
-            _core.backward(
-                workspace.context, *arrays, workspace.network, by_parameters, 0, {"loss": "upstream"}
-            )
-            gradients = [
-                torch.empty_like(parameter).copy_(workspace.gradients[k]) if needed[1 + k] else None
-                for k, parameter in enumerate(parameters)
-            ]
+        gradients = [
+            torch.empty_like(parameter) if need else None
+            for parameter, need in zip(parameters, needed[1:], strict=True)
+        ]
+        views, gpu = export((rows, numeric(upstream, "gradient"), kept, by_inputs, *gradients))
+        with _workspace(pool, shape, parameters, gpu, owner) as workspace:
+            _core.pass_back(workspace.context, *views[:4], views[4:], workspace.network)
         return None, None, by_inputs, *gradients
 
 
@@ -229,7 +246,7 @@ class FusedMLP(nn.Module):
             x = x.to(torch.get_autocast_dtype(kind))
         elif x.dtype != first.dtype:
             raise ValueError(f"x: its type is {x.dtype}, and the network's is {first.dtype}")
-        run = _Fused.apply if torch.is_grad_enabled() else _forward
+        run = _Fused.apply if torch.is_grad_enabled() else _infer
         if x.ndim == 2:
             return run(self._pool, self._shape, x, *parameters)
         out = run(self._pool, self._shape, x.reshape(-1, inputs), *parameters)

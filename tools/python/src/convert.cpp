@@ -120,6 +120,18 @@ nb::handle record_type(const char* name) {
   return nb::object(nb::module_::import_("fusefit.records").attr(name)).release();
 }
 
+nb::handle numpy_type(nb::handle buffer) {
+  return nb::object(nb::module_::import_("numpy").attr("asarray")(buffer).attr("dtype")).release();
+}
+
+// nanobind's own way imports NumPy and has it work out the type each time, which takes three times as long.
+nb::object numpy_array(nb::handle buffer, nb::handle type, Index size, std::optional<Index> columns) {
+  static PyObject* ndarray = nullptr;
+  if (ndarray == nullptr) ndarray = nb::object(nb::module_::import_("numpy").attr("ndarray")).release().ptr();
+  const nb::tuple shape = columns ? nb::make_tuple(size / *columns, *columns) : nb::make_tuple(size);
+  return nb::handle(ndarray)(shape, type, buffer);
+}
+
 // As pickle does it, and several times as fast as the __init__ of a frozen dataclass.
 nb::object make_record(nb::handle type, nb::handle names, std::span<const nb::object> values) {
   nb::object record = nb::steal(

@@ -77,7 +77,7 @@ void read(nb::handle from, std::vector<T>& to, std::string_view name) {
   for (const nb::handle item : from) read(item, to.emplace_back(), name);
 }
 
-// The GIL guards this static and the one below. An initialiser would hold a lock of its own while it ran
+// The GIL guards this static and those below. An initialiser would hold a lock of its own while it ran
 // Python, and could deadlock with a thread that has the GIL.
 template <Record T>
 nb::handle field_names() {
@@ -111,6 +111,21 @@ nb::handle record_type(const char* name);
 /// An instance of the dataclass, with a value for each name.
 nb::object make_record(nb::handle type, nb::handle names, std::span<const nb::object> values);
 
+/// A NumPy array on the memory of a buffer, of one dimension or in rows of `columns`.
+nb::object numpy_array(nb::handle buffer, nb::handle type, Index size, std::optional<Index> columns);
+/// The dtype of its elements.
+nb::handle numpy_type(nb::handle buffer);
+
+template <class T>
+nb::object to_numpy(std::vector<T> values, std::optional<Index> columns = {}) {
+  auto* owned = new std::vector<T>(std::move(values));
+  const nb::capsule owner(owned, [](void* vector) noexcept { delete static_cast<std::vector<T>*>(vector); });
+  const nb::object buffer = nb::cast(nb::ndarray<nb::array_api, T>(owned->data(), {owned->size()}, owner));
+  static PyObject* type = nullptr;
+  if (type == nullptr) type = numpy_type(buffer).ptr();
+  return numpy_array(buffer, type, std::ssize(*owned), columns);
+}
+
 template <class T>
 nb::object to_python(T value) {
   if constexpr (std::is_enum_v<T>) {
@@ -123,9 +138,7 @@ nb::object to_python(T value) {
     if (type == nullptr) type = record_type(Fields<T>::python_type).ptr();
     return make_record(type, field_names<T>(), values);
   } else {
-    auto* owned = new T(std::move(value));
-    const nb::capsule owner(owned, [](void* vector) noexcept { delete static_cast<T*>(vector); });
-    return nb::cast(nb::ndarray<nb::numpy, typename T::value_type>(owned->data(), {owned->size()}, owner));
+    return to_numpy(std::move(value));
   }
 }
 

@@ -1,4 +1,7 @@
+#include <algorithm>
+
 #include "calls.hpp"
+#include "fusefit/autograd.hpp"
 
 namespace fusefit::python {
 namespace {
@@ -47,6 +50,59 @@ nb::object layer_array(DeviceMlp& network, Index layer, bool bias, bool gradient
       view.data, 2 - first, &shape[first], nb::find(network), &strides[first],
       view.element == Element::f64 ? nb::dtype<double>() : nb::dtype<float>(),
       ordinal < 0 ? nb::device::cpu::value : nb::device::cuda::value, std::max(ordinal, 0)));
+}
+
+/// Each layer's weight, and its bias as a column if it has one, until there are `count`.
+template <class OfLayer>
+std::vector<OutputView> layer_views(std::size_t count, const OfLayer& of_layer) {
+  std::vector<OutputView> views;
+  for (Index layer = 0; views.size() < count; ++layer) {
+    auto [weight, bias] = of_layer(layer);
+    views.push_back(weight);
+    if (bias.columns == 0) continue;
+    std::swap(bias.rows, bias.columns);
+    std::swap(bias.row_stride, bias.column_stride);
+    views.push_back(bias);
+  }
+  return views;
+}
+
+/// From a list of each layer's weight, and its bias if it has one.
+void write_parameters(Context& context, Argument arrays, DeviceMlp& network) {
+  Views views;
+  std::vector<InputView> sources;
+  for (const nb::handle array : arrays) sources.push_back(views.input(array, "parameters"));
+  const auto targets = layer_views(sources.size(), [&](Index layer) { return network.parameters(layer); });
+  unlocked([&] {
+    for (std::size_t k = 0; k < sources.size(); ++k) copy(context, sources[k], targets[k]);
+  });
+}
+
+void forward_keeping(Context& context, Argument x, Argument out, Argument keep, DeviceMlp& network) {
+  Views views;
+  const Points inputs = views.points(x, "x");
+  const OutputView outputs = views.output(out, "out"), kept = views.output(keep, "kept");
+  unlocked([&] { forward(context, network, inputs, outputs, MemberRows::shared, kept); });
+}
+
+/// `by_parameters` is a list like that of write_parameters. None stands for what is not wanted.
+void pass_back(Context& context, Argument x, Argument upstream, Argument keep, Argument by_inputs,
+               Argument by_parameters, DeviceMlp& network) {
+  Views views;
+  const Points inputs = views.points(x, "x");
+  const InputView targets = views.input(upstream, "gradient"), kept = views.input(keep, "kept");
+  std::vector<OutputView> results;
+  for (const nb::handle array : by_parameters) results.push_back(views.output(array, "gradients"));
+  const auto is_wanted = [](const OutputView& view) { return view.data != nullptr; };
+  const Derivatives wanted{std::ranges::any_of(results, is_wanted), views.output(by_inputs, "inputs")};
+  unlocked([&] {
+    backward(context, network, inputs, targets, {.loss = Loss::upstream}, wanted, kept);
+    if (!wanted.parameters) return;
+    const auto found = layer_views(results.size(), [&](Index layer) { return network.gradients(layer); });
+    for (std::size_t k = 0; k < results.size(); ++k) {
+      if (is_wanted(results[k])) copy(context, found[k], results[k]);
+    }
+  });
 }
 
 Objective objective_of(Views& views, Argument row_weights, Argument directions, Argument slopes,
@@ -167,6 +223,10 @@ void bind_networks(nb::module_& module) {
   define(module, "upload", upload);
   define(module, "set_optimiser", set_optimiser);
   define(module, "layer_array", layer_array);
+  define(module, "write_parameters", write_parameters);
+  define(module, "kept_columns", kept_columns);
+  define(module, "forward_keeping", forward_keeping);
+  define(module, "pass_back", pass_back);
   define(module, "forward", run_forward);
   define(module, "forward_slopes", run_slopes);
   define(module, "jacobian", run_jacobian);

@@ -41,13 +41,14 @@ class Sets {
 std::vector<ExtremePair> listed(const ExtremePair& pair) { return {pair}; }
 std::vector<ExtremePair> listed(std::vector<ExtremePair> pairs) { return pairs; }
 
-std::pair<Indices, Doubles> find_nearest(Context& context, Argument queries, Argument points,
-                                         Argument query_parts, Argument point_parts, Argument given) {
+std::pair<nb::object, nb::object> find_nearest(Context& context, Argument queries, Argument points,
+                                               Argument query_parts, Argument point_parts, Argument given) {
   const auto options = read<NearestOptions>(given, "nearest");
   Neighbours found = Sets(queries, query_parts, "queries")
                          .apply([&](auto&&... sets) { return nearest(context, sets..., options); },
                                 Sets(points, point_parts, "points"));
-  return {std::move(found.indices), std::move(found.distances)};
+  return {to_numpy(std::move(found.distances), options.count),
+          to_numpy(std::move(found.indices), options.count)};
 }
 
 std::vector<ExtremePair> find_hausdorff(Context& context, Argument a, Argument b, Argument a_parts,
