@@ -126,7 +126,12 @@ bool all_finite(std::span<const T> values) {
   constexpr auto exponent = std::bit_cast<Bits>(std::numeric_limits<T>::infinity());
   constexpr auto one = std::bit_cast<Bits>(std::numeric_limits<T>::min());
   Bits carries = 0;
-  for (const T value : values) carries |= (std::bit_cast<Bits>(value) & exponent) + one;
+  const auto carry = [&](std::size_t k) { return (std::bit_cast<Bits>(values[k]) & exponent) + one; };
+  // Memory delivers four streams faster than one.
+  const std::size_t quarter = values.size() / 4;
+  for (std::size_t k = 0; k < quarter; ++k)
+    carries |= carry(k) | carry(k + quarter) | carry(k + 2 * quarter) | carry(k + 3 * quarter);
+  for (std::size_t k = 4 * quarter; k < values.size(); ++k) carries |= carry(k);
   return carries >> (8 * sizeof(T) - 1) == 0;
 }
 
@@ -136,9 +141,12 @@ std::shared_ptr<const Table> view_in_place(const InputFile& file, const Array& a
   if (!file.mapping() || (array.data.data() - file.bytes().data()) % sizeof(T) != 0) return nullptr;
   require_memory(file.name(), static_cast<double>(array.data.size()));
   const std::span<const T> values(reinterpret_cast<const T*>(array.data.data()), array.rows * array.columns);
-  constexpr Index part = (1 << 21) / sizeof(T);
+  // A millisecond's work, which is about what starting a thread takes.
+  constexpr Index least_part = (1 << 24) / sizeof(T);
+  const Index parts = std::max<Index>(std::ssize(values) / least_part, 1),
+              part = (std::ssize(values) + parts - 1) / parts;
   std::atomic<bool> finite = true;
-  run_jobs(kernels::cpu_threads({.threads = threads}), (std::ssize(values) + part - 1) / part, [&](Index k) {
+  run_jobs(kernels::cpu_threads({.threads = threads}), parts, [&](Index k) {
     if (!all_finite(values.subspan(k * part, std::min(part, std::ssize(values) - k * part)))) finite = false;
   });
   if (!finite) return nullptr;

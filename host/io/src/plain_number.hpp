@@ -5,6 +5,7 @@
 
 #include <bit>
 #include <cmath>
+#include <cstring>
 
 #include "text.hpp"
 
@@ -16,6 +17,64 @@ struct PlainNumber {
   bool has_mark = false;
 };
 
+/// A run of decimal digits as one integer, modulo 2^64.
+class Digits {
+ public:
+  static constexpr std::uint64_t powers[] = {1,       10,        100,        1'000,      10'000,
+                                             100'000, 1'000'000, 10'000'000, 100'000'000};
+
+  /// Adds the digits from `at` on, and returns where they end.
+  [[gnu::always_inline]] const char* take(const char* at, const char* end) {
+    for (unsigned digit = 0; at != end && (digit = *at - '0') < 10; ++at) value = 10 * value + digit;
+    return at;
+  }
+
+  /// The same, with no branch on a count of up to eight.
+  [[gnu::always_inline]] const char* take_many(const char* at, const char* end) {
+    constexpr std::uint64_t ones = 0x0101010101010101;
+    for (; end - at >= 8; at += 8) {
+      std::uint64_t word = 0;
+      std::memcpy(&word, at, 8);
+      word ^= '0' * ones;
+      // A byte above 9 gets its top bit set. What it carries reaches only later bytes.
+      const std::uint64_t others = ((word + (128 - 10) * ones) | word) & 128 * ones;
+      if (others == 0) {
+        value = powers[8] * value + number_of(word);
+        continue;
+      }
+      const int count = std::countr_zero(others) / 8;
+      value = powers[count] * value + number_of(word << 8 << (56 - 8 * count));
+      return at + count;
+    }
+    return take(at, end);
+  }
+
+  std::uint64_t value = 0;
+
+ private:
+  /// Of eight digits, the first in the lowest byte.
+  static std::uint64_t number_of(std::uint64_t word) {
+    word = (10 * word + (word >> 8)) & 0x00FF00FF00FF00FF;
+    word = (100 * word + (word >> 16)) & 0x0000FFFF0000FFFF;
+    return (10'000 * word + (word >> 32)) & 0xFFFFFFFF;
+  }
+};
+
+/// digits / 10^places, rounded correctly; NaN in the rare cases that this does not settle.
+[[gnu::always_inline]] inline double decimal(std::uint64_t digits, Index places) {
+  // An integer under 2^53 and a small power of ten are exact, and so their quotient is rounded once.
+  if (places < std::ssize(Digits::powers) && digits < std::uint64_t{1} << 53) {
+    const auto exact = [](std::uint64_t whole) {
+      return static_cast<double>(static_cast<std::int64_t>(whole));
+    };
+    return exact(digits) / exact(Digits::powers[places]);
+  }
+  const auto rounded = fast_float::compute_float<fast_float::binary_format<double>>(-places, digits);
+  double value = NAN;
+  if (rounded.power2 >= 0) fast_float::to_float(false, rounded, value);
+  return value;
+}
+
 /// The number that starts at `at`, with `mark` as its decimal mark. Gives up on all that needs a second look:
 /// codes, infinities and words. parse_number reads the others alike.
 [[gnu::always_inline]] inline PlainNumber scan_number(const char* at, const char* end, char mark) {
@@ -23,35 +82,30 @@ struct PlainNumber {
   // Signs are as good as random, so they are taken without a branch.
   const std::uint64_t negative = *at == '-';
   at += negative | (*at == '+');
-  const char* stop = at;
-  std::uint64_t digits = 0;
-  const auto take_digits = [&](const char* limit) {
-    for (unsigned digit = 0; stop != limit && (digit = *stop - '0') < 10; ++stop)
-      digits = 10 * digits + digit;
-  };
-  take_digits(end);
+  Digits digits;
+  const char* stop = digits.take(at, end);
   const Index whole = stop - at;
   const bool has_mark = stop != end && *stop == mark;
-  // An integer under 2^53 and a small power of ten are exact, so their quotient is rounded correctly.
-  constexpr Index most_digits = 15, most_places = 8;
-  static constexpr double powers[] = {1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8};
-  if (has_mark) {
-    ++stop;
-    take_digits(end - stop > most_places ? stop + most_places : end);
-  }
+  if (has_mark) stop = digits.take_many(stop + 1, end);
   const Index places = stop - at - whole - has_mark;
   if (whole + places == 0) return {};
-  auto value = static_cast<double>(static_cast<std::int64_t>(digits));
-  if (whole + places > most_digits || (stop != end && (is_digit(*stop) || (*stop | ' ') == 'e'))) {
+  constexpr Index exact_digits = 15, most_digits = 19;
+  double value = NAN;
+  if (stop == end || (*stop | ' ') != 'e') {
+    if (has_mark) {
+      if (whole + places <= most_digits) value = decimal(digits.value, places);
+    } else if (whole > exact_digits || (whole > 1 && *at == '0')) {
+      return {};
+    } else {
+      value = static_cast<double>(static_cast<std::int64_t>(digits.value));
+    }
+  }
+  if (std::isnan(value)) {
     const fast_float::parse_options options(fast_float::chars_format::general, mark);
-    double exact = 0;
-    stop = fast_float::from_chars_advanced(at, end, exact, options).ptr;
-    if (!std::isfinite(exact) || stop == at + whole) return {};
-    value = exact;
-  } else if (has_mark) {
-    value /= powers[places];
-  } else if (whole > 1 && *at == '0') {
-    return {};
+    double general = 0;
+    stop = fast_float::from_chars_advanced(at, end, general, options).ptr;
+    if (!std::isfinite(general) || stop == at + whole) return {};
+    value = general;
   }
   return {stop, std::bit_cast<double>(std::bit_cast<std::uint64_t>(value) | negative << 63), has_mark};
 }

@@ -1,8 +1,8 @@
 #include <csv.h>
+#include <fmt/compile.h>
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <utility>
 
 #include "bytes.hpp"
@@ -75,12 +75,14 @@ template <class Values>
 void add_fields(std::string& text, const Values& values, Index rows, Index row) {
   constexpr Index longest_field = 32;
   const Index width = std::ssize(values) / rows;
+  const std::size_t before = text.size();
+  text.resize(before + width * longest_field);
+  char* end = &text[before];
   for (Index k = row * width; k < (row + 1) * width; ++k) {
-    std::array<char, longest_field> field;
-    char* const end = std::to_chars(field.data(), &field.back(), values[k]).ptr;
-    *end = ',';
-    text.append(field.data(), end + 1 - field.data());
+    end = fmt::format_to(end, FMT_COMPILE("{}"), values[k]);
+    *end++ = ',';
   }
+  text.resize(end - text.data());
 }
 
 void append_csv(Draft& draft, bool with_header, const Model& model, const Rows& rows,
