@@ -66,6 +66,15 @@ TEST_F(Cli, ARefusalNamesTheOptionOrTheFile) {
   EXPECT_EQ(get("values.csv"), before);
 }
 
+// The pipe opens once the first file has been mapped and checked.
+TEST_F(Cli, AFileThatShrinksWhileInUseEndsTheCommandWithAMessage) {
+  put("a.npy", npy("<f8", "(20000, 2)", std::vector<double>(40'000, 1)));
+  const Outcome outcome =
+      run("distance a.npy pipe", "mkfifo pipe && { { : >a.npy; printf '1,2\\n3,4\\n'; } >pipe & } &&");
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.err, HasSubstr("an input file was cut short"));
+}
+
 // Each file is a terabyte, nearly all of it a hole, so a reader that went on would not end.
 TEST_F(Cli, AFileThatCannotFitInMemoryIsRefusedAtOnce) {
   constexpr std::uintmax_t terabyte = 1'000'000'000'000;

@@ -130,6 +130,13 @@ def test_files_of_points_line_up_by_name(tmp_path):
     assert fusefit.read_points() == []
 
 
+def test_an_array_outlives_its_file(tmp_path):
+    np.save(tmp_path / "a.npy", np.ones((20_000, 2)))
+    (points,) = fusefit.read_points(tmp_path / "a.npy")
+    np.save(tmp_path / "a.npy", np.zeros(1))
+    assert points.sum() == 40_000
+
+
 def test_progress_cancels_and_its_exceptions_pass(samples):
     report = fusefit.fit(*samples, model="mlp", progress=lambda progress: progress.step >= 5).report
     assert report.stop == "cancelled"

@@ -1,3 +1,6 @@
+#include <unistd.h>
+
+#include <atomic>
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
@@ -32,12 +35,23 @@ int complain(std::string_view message, int status) {
   return status;
 }
 
+/// Large inputs are mapped, and reading a page that a file no longer has raises SIGBUS, on any thread.
+void end_on_lost_page(int) {
+  static std::atomic_flag ending;
+  while (ending.test_and_set()) pause();
+  constexpr std::string_view message =
+      "fusefit: an input file was cut short, or its disk failed, while in use\n";
+  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, message.data(), message.size());
+  _exit(1);
+}
+
 }  // namespace
 }  // namespace fusefit::cli
 
 int main(int count, char** words) try {
   // Past a file-size limit a write then fails, and its draft is removed, where the signal would leave it.
   std::signal(SIGXFSZ, SIG_IGN);
+  std::signal(SIGBUS, fusefit::cli::end_on_lost_page);
   const auto arguments = fusefit::cli::parse_arguments(count, words);
   if (arguments) std::fputs(fusefit::cli::run(*arguments).c_str(), stdout);
   if (std::fflush(stdout) == 0 && !std::ferror(stdout)) return 0;

@@ -6,8 +6,8 @@
 
 namespace fusefit::io {
 
-/// The bytes of a file, a pipe or, for "-", standard input. A large file is mapped, and must not shrink
-/// meanwhile.
+/// The bytes of a file, a pipe or, for "-", standard input. A large file is mapped; if it shrinks
+/// meanwhile, reading the lost part raises SIGBUS, which only the program can handle.
 class InputFile {
  public:
   explicit InputFile(const std::string& path);

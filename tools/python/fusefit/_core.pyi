@@ -136,6 +136,9 @@ class Matrix:
     @property
     def columns(self) -> int: ...
 
+    @property
+    def mapped(self) -> bool: ...
+
     def arrays(self) -> list[Annotated[NDArray, dict(writable=False)]]: ...
 
 class Dataset:

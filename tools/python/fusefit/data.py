@@ -39,7 +39,8 @@ class Dataset:
 def as_array(matrix: _core.Matrix) -> Data:
     arrays = matrix.arrays()
     if len(arrays) == 1:
-        return arrays[0]
+        # A mapped array would change with its file, and crash the interpreter once that was rewritten.
+        return arrays[0].copy("K") if matrix.mapped else arrays[0]
     from scipy.sparse import csr_array
 
     values, indices, offsets = arrays

@@ -207,6 +207,7 @@ void bind_models(nb::module_& module) {
   nb::class_<io::Matrix>(module, "Matrix")
       .def_ro("rows", &io::Matrix::rows)
       .def_ro("columns", &io::Matrix::columns)
+      .def_prop_ro("mapped", [](const io::Matrix& matrix) { return matrix.mapped != nullptr; })
       .def("arrays", arrays_of);
   nb::class_<io::Dataset>(module, "Dataset")
       .def_ro("x", &io::Dataset::x)
