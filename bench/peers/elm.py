@@ -7,18 +7,22 @@ that of the pipeline in f64.
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from scipy import linalg
-from timing import Call, Comparison, Problems
+from timing import Call, Comparison, Problems, time_call
 from torch import Tensor
+from torch.nn import functional
 
 Array = NDArray[Any]
+Peer = tuple[str, Call, Tensor]  # its name, its call, and the test error in f64
 KINDS = ["relu", "tanh"]  # in the order of fusefit's FeatureKind
-PANEL_ROWS = 4096
+PANEL_ROWS, GPU_PANEL_ROWS = 4096, 65_536
+LAYOUTS = [(1024, 1), (512, 4)]
 TOLERANCE = 0.01
 
 
@@ -121,41 +125,54 @@ def numpy_call(problem: Problem, operands: str) -> Call:
     return lambda: torch.from_numpy(pipeline(typed))
 
 
-def torch_call(problem: Problem, name: str, device: torch.device) -> Call:
-    """cuBLAS panels and products, with cuSOLVER's Cholesky in f64. PyTorch has no SYRK, so blocks stand in."""
-    operands = {"bf16": torch.bfloat16, "f32": torch.float32, "f64": torch.float64}[name]
-    real = torch.float64 if operands == torch.float64 else torch.float32
-    x, y, weights, biases = (
-        torch.from_numpy(array).to(device, real)
-        for array in (problem.x, problem.y, problem.weights, problem.biases)
-    )
-    count, block, rows = len(biases), 1024, 1 << 16
-    activate = torch.relu_ if problem.kind == "relu" else torch.tanh_
+def torch_call(data: list[Tensor], problem: Problem, operands: torch.dtype, layout: tuple[int, int]) -> Call:
+    """cuBLAS panels and products, with cuSOLVER's Cholesky in f64. PyTorch has no SYRK, so blocks stand in.
+
+    `data` is x, y, the weights and the biases on the device. `layout` is the side of a block, and the slices
+    of a panel that one batched product takes. Sides are padded for the tensor cores, and two of the spare
+    columns carry the targets and the ones.
+    """
+    x, y, weights, biases = data
+    (inputs, count), (block, slices) = weights.shape, layout
+    spare_inputs, spare = -inputs % 8, 2 + -(count + 2) % 8
+    edges = [*range(0, max(count - block // 2, 1), block), count + spare]
+    sums = {"out_dtype": torch.float32} if operands.itemsize == 2 else {}
 
     def call() -> Tensor:
-        gram = torch.zeros(count, count, dtype=torch.float64, device=device)
-        both = torch.zeros(2, count, dtype=torch.float64, device=device)
-        centred = torch.stack([y - y.mean(), torch.ones_like(y)])
-        for top in range(0, len(x), rows):
-            h = activate(torch.addmm(biases, x[top : top + rows], weights)).to(operands)
-            both += centred[:, top : top + rows] @ h.to(real)
-            for end in range(block, count + block, block):
-                pair = h[:, end - block : end].T, h[:, :end]
-                gram[end - block : end, :end] += (
-                    torch.mm(*pair) if operands == real else torch.mm(*pair, real)
-                )
-        gram -= torch.outer(both[1], both[1] / len(x))
-        gram.diagonal().add_(problem.ridge or 0)
-        b = torch.cholesky_solve(both[0, :, None], torch.linalg.cholesky(gram))[:, 0]
-        return torch.cat([b, (y.mean() - both[1] @ b / len(x))[None]])
+        points = functional.pad(x.to(operands), (0, spare_inputs)) if spare_inputs else x.to(operands)
+        w = functional.pad(weights.to(operands), (0, spare, 0, spare_inputs))
+        bias, mean = functional.pad(biases.to(operands), (0, spare)), y.mean(dtype=torch.float64)
+        last_columns = torch.stack([y.double() - mean, torch.ones_like(y)], 1).to(operands)
+        gram = torch.zeros(count + spare, count + spare, dtype=torch.float64, device=x.device)
+        for part, last in zip(points.split(GPU_PANEL_ROWS), last_columns.split(GPU_PANEL_ROWS), strict=True):
+            # The first is what torch.compile would choose: ReLU in cuBLAS's epilogue.
+            relu = problem.kind == "relu"
+            h = torch._addmm_activation(bias, part, w) if relu else torch.addmm(bias, part, w).tanh_()
+            h[:, count : count + 2] = last
+            h = h.unflatten(0, (slices if len(h) % slices == 0 else 1, -1))
+            for top, end in pairwise(edges):
+                products = torch.bmm(h[..., top:end].mT, h[..., :end], **sums)
+                gram[top:end, :end] += products.sum(0) if len(products) > 1 else products[0]
+        means = gram[count + 1, :count] / len(x)
+        moments = gram[count, :count] - gram[count + 1, count] * means
+        centred = torch.addr(gram[:count, :count], means, means, alpha=-len(x))
+        centred.diagonal().add_(problem.ridge or 0)
+        b = torch.cholesky_solve(moments[:, None], torch.linalg.cholesky(centred))[:, 0]
+        return torch.cat([b, (mean - means @ b)[None]])
 
     return call
 
 
-def make_problem(kind: str, rows: int, inputs: int, count: int) -> tuple[Problem, Callable[[Tensor], Tensor]]:
+def make_problem(
+    kind: str, shape: tuple[int, int, int], device: torch.device
+) -> tuple[Problem, Callable[[Tensor], Tensor]]:
     """A smooth function of three projections, with noise; and the test error of a read-out."""
+    rows, inputs, count = shape
     random = np.random.default_rng(0)
-    x = random.standard_normal((rows + 4000, inputs), np.float32)
+    if device.type == "cuda":  # NumPy would take longer over this than all the solves
+        x = torch.randn(rows + 4000, inputs, device=device).cpu().numpy()
+    else:
+        x = random.standard_normal((rows + 4000, inputs), np.float32)
     u = x @ (random.standard_normal((inputs, 3), np.float32) / np.float32(inputs**0.5))
     y = np.sin(u[:, 0]) + u[:, 1] * u[:, 2] / 2 + random.standard_normal(len(x), np.float32) / 10
     weights = random.standard_normal((inputs, count), np.float32) / np.float32(inputs**0.5)
@@ -171,9 +188,35 @@ def make_problem(kind: str, rows: int, inputs: int, count: int) -> tuple[Problem
     return problem, test_error
 
 
+def gpu_peer(problem: Problem, device: torch.device, test_error: Callable[[Tensor], Tensor]) -> Peer:
+    """The cheapest operands that are accurate, in the faster layout."""
+    data = [torch.from_numpy(a).to(device) for a in (problem.x, problem.y, problem.weights, problem.biases)]
+    exact = torch_call(data, problem, torch.float64, LAYOUTS[0])
+    truth = test_error(exact())
+    for name, operands in {"bf16": torch.bfloat16, "f16": torch.float16, "f32": torch.float32}.items():
+        calls = [torch_call(data, problem, operands, layout) for layout in LAYOUTS]
+        if accurate := [call for call in calls if is_accurate(call, test_error, truth)]:
+            return f"PyTorch {name}", min(accurate, key=lambda call: time_call(call, device)), truth
+    return "PyTorch f64", exact, truth
+
+
+def cpu_peer(problem: Problem, in_f32: bool, test_error: Callable[[Tensor], Tensor]) -> Peer:
+    """f32 if that is asked for, or accurate."""
+    truth = test_error(numpy_call(problem, "f64")())
+    operands = "f32" if in_f32 or is_accurate(numpy_call(problem, "f32"), test_error, truth) else "f64"
+    return f"NumPy {operands}", numpy_call(problem, operands), truth
+
+
+def is_accurate(call: Call, test_error: Callable[[Tensor], Tensor], truth: Tensor) -> bool:
+    try:
+        return bool(test_error(call()) <= (1 + TOLERANCE) * truth)
+    except (np.linalg.LinAlgError, torch.linalg.LinAlgError):
+        return False
+
+
 def elm(kind: str, shape: tuple[int, int, int], ridges: str, device: torch.device) -> Comparison:
     """`ridges` says who is given the ridge: "both", "peers" or "neither"."""
-    problem, test_error = make_problem(kind, *shape)
+    problem, test_error = make_problem(kind, shape, device)
     arrays = {
         "x": torch.from_numpy(problem.x),
         "y": torch.from_numpy(problem.y),
@@ -183,28 +226,16 @@ def elm(kind: str, shape: tuple[int, int, int], ridges: str, device: torch.devic
     }
     if ridges == "neither":
         problem = Problem(kind, problem.x, problem.y, problem.weights, problem.biases, None)
-    call = (
-        partial(torch_call, problem, device=device) if device.type == "cuda" else partial(numpy_call, problem)
-    )
-    truth = test_error(call("f64")())
-
-    def is_accurate(operands: str) -> bool:
-        try:
-            return bool(test_error(call(operands)()) <= (1 + TOLERANCE) * truth)
-        except (np.linalg.LinAlgError, torch.linalg.LinAlgError):
-            return False
-
-    # The CPU's target is set against f32, accurate or not. Elsewhere the peer is the fastest accurate one.
-    candidates = ["bf16", "f32"] if device.type == "cuda" else ["f32"]
-    fixed = device.type == "cpu" and ridges == "peers"
-    operands = "f32" if fixed else next(filter(is_accurate, candidates), "f64")
-    peers = {f"{'PyTorch' if device.type == 'cuda' else 'NumPy'} {operands}": lambda: call(operands)}
+    if device.type == "cuda":
+        name, call, truth = gpu_peer(problem, device, test_error)
+    else:  # the CPU's target is set against f32, accurate or not
+        name, call, truth = cpu_peer(problem, ridges == "peers", test_error)
     sizes = [shape[1], shape[2], KINDS.index(kind)]
     return Comparison(
         "elm",
         sizes,
         arrays,
-        peers,
+        {name: lambda: call},
         TOLERANCE,
         truth=truth,
         score=lambda result: test_error(result).maximum(truth),
@@ -223,6 +254,8 @@ def problems(on_gpu: bool) -> Problems:
     for kind in KINDS:
         yield listed(kind, (4_000_000, 64, 4096) if on_gpu else (200_000, 32, 2048), "peers")
     yield listed("relu", (3_000_001, 47, 3001) if on_gpu else (150_001, 27, 1777), "peers")
+    if on_gpu:
+        yield from (listed("relu", shape, "peers") for shape in [(200_000, 32, 2048), (20_000, 32, 512)])
 
 
 def sweep(on_gpu: bool) -> Problems:
