@@ -1,5 +1,6 @@
 // Stands in for the CUDA back end in a build without nvcc.
 #include "backend.hpp"
+#include "rough_features.hpp"
 #include "trace.hpp"
 
 namespace fusefit::kernels {
@@ -8,6 +9,14 @@ std::vector<DeviceInfo> cuda_devices() { return {}; }
 
 std::unique_ptr<Backend> make_cuda_backend(int /*ordinal*/, const ContextOptions& /*options*/) {
   throw Error(ErrorCode::unavailable, "CUDA is not available: fusefit was built without nvcc");
+}
+
+bool has_rough_features(const Backend& /*backend*/, Index /*inputs*/) { return false; }
+
+void rough_design_gram(Backend& backend, const DesignGram& operation) { backend.design_gram(operation); }
+
+void rough_design_product(Backend& backend, const DesignProduct& operation) {
+  backend.design_product(operation);
 }
 
 TraceRange::TraceRange(const char* /*name*/) {}

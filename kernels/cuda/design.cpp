@@ -1,6 +1,7 @@
 // The operations on a design matrix: which kernels each takes, and on how many rows at a time.
 #include "buffer.hpp"
 #include "cuda/design_kernels.hpp"
+#include "rough_features.hpp"
 
 namespace fusefit::kernels::cuda {
 namespace {
@@ -28,8 +29,9 @@ class Carver {
   Matrix<T> matrix(Index rows, Index columns) {
     return as<T>(matrix(element_of<T>, rows, columns));
   }
-  SplitLines lines(Index count, Index inputs) {
-    return {matrix<Float16>(count, 2 * SplitLines::depth_for(inputs)), matrix<float>(2, count)};
+  SplitLines lines(Index count, Index inputs, bool rough) {
+    return {matrix<Float16>(count, (rough ? 1 : 2) * SplitLines::depth_for(inputs)), matrix<float>(2, count),
+            rough};
   }
 
  private:
@@ -49,10 +51,10 @@ struct SplitDesign {
   Matrix<float> balances;
   SplitLines weights, points;
 
-  static SplitDesign cut(Carver& carver, const Design& design, Index points) {
+  static SplitDesign cut(Carver& carver, const Design& design, Index points, bool rough) {
     const Index inputs = design.points.columns;
-    return {carver.matrix<float>(2, inputs), carver.lines(design.features(), inputs),
-            carver.lines(points, inputs)};
+    return {carver.matrix<float>(2, inputs), carver.lines(design.features(), inputs, rough),
+            carver.lines(points, inputs, rough)};
   }
   static Index point_bytes(const Design& design) {
     return 4 * SplitLines::depth_for(design.points.columns) + 12;
@@ -80,6 +82,8 @@ bool may_split(const Design& design) {
   return is_dense_product(design) && design.points.values.element() == Element::f32 &&
          design.points.columns <= SplitTuning::most_inputs;
 }
+
+bool may_be_rough(const Design& design) { return may_split(design) && !is_radial(design.map.function); }
 
 /// panel = B from `first_column` on, which is 0 or follows the last feature.
 void write_panel(CudaBackend& backend, const DesignPart& part, Index first_column, Matrix<Any> panel) {
@@ -123,12 +127,12 @@ void fused_gram(CudaBackend& backend, const DesignGram& operation) {
   total.add(backend, [&](const GramSums& sums) { add_fused_gram(backend, operation.design, sums); });
 }
 
-void gram_by_panels(CudaBackend& backend, const DesignGram& operation) {
+void gram_by_panels(CudaBackend& backend, const DesignGram& operation, bool rough) {
   const Design& design = operation.design;
   const Index fold = operation.sketch.fold, order = design.order(), features = design.features();
   const Index split_bytes = DesignPart{design, operation.sketch}.turns() * SplitDesign::point_bytes(design);
   const bool split = may_split(design) && band * split_bytes <= DesignTuning::chunk_bytes;
-  backend.note_kernel(split ? "design_gram/split" : "design_gram/panels");
+  backend.note_kernel(!split ? "design_gram/panels" : rough ? "design_gram/rough" : "design_gram/split");
 
   const Index row_bytes = std::max<Index>(order * element_bytes(operation.operands), split ? split_bytes : 0);
   const Index chunk = fold * chunk_rows(backend.gpu(), row_bytes);
@@ -142,7 +146,7 @@ void gram_by_panels(CudaBackend& backend, const DesignGram& operation) {
     room = carver.matrix(operation.operands, largest.rows(), order);
     if (!split) return;
     factors = carver.matrix<float>(1, SplitLines::count_for(largest));
-    lines = SplitDesign::cut(carver, design, factors.columns);
+    lines = SplitDesign::cut(carver, design, factors.columns, rough);
   });
 
   if (split) split_weights(backend, design.map, lines.balances, lines.weights);
@@ -174,9 +178,10 @@ void gram_by_panels(CudaBackend& backend, const DesignGram& operation) {
 /// others through a panel. Both leave the rows' weights to finish_values.
 class ChunkedProduct {
  public:
-  ChunkedProduct(CudaBackend& backend, const DesignProduct& operation)
+  ChunkedProduct(CudaBackend& backend, const DesignProduct& operation, bool rough)
       : backend_(backend),
         operation_(operation),
+        rough_(rough),
         count_(operation.vectors.rows),
         order_(operation.design.order()),
         split_(may_split(operation.design) ? operation.design.features() : 0),
@@ -185,7 +190,10 @@ class ChunkedProduct {
 
   void run() {
     const Design& design = operation_.design;
-    backend_.note_kernel(split_ > 0 ? "design_product/split" : "design_product/panels");
+    if (design.points.count == 0) return;
+    backend_.note_kernel(split_ == 0 ? "design_product/panels"
+                         : rough_    ? "design_product/rough"
+                                     : "design_product/split");
     const Element real = design.points.values.element();
     const Index row_bytes = element_bytes(real) * (order_ - split_ + count_ * (2 * value_parts_ + 1)) +
                             (split_ > 0 ? SplitDesign::point_bytes(design) : 0);
@@ -196,7 +204,7 @@ class ChunkedProduct {
       values_ = carver.matrix(real, value_parts_ * count_, chunk);
       coefficients_ = carver.matrix(real, count_, chunk);
       if (operation_.products) products_ = carver.matrix(real, ceil_div(chunk, flush_rows) * count_, order_);
-      if (split_ > 0) lines_ = SplitDesign::cut(carver, design, chunk);
+      if (split_ > 0) lines_ = SplitDesign::cut(carver, design, chunk, rough_);
     });
 
     backend_.pack({count_, order_, operation_.vectors.data, operation_.vectors.stride, 1, vectors_.data,
@@ -253,6 +261,7 @@ class ChunkedProduct {
 
   CudaBackend& backend_;
   const DesignProduct& operation_;
+  bool rough_;
   Index count_, order_, split_, split_parts_, value_parts_;
   Matrix<Any> vectors_, panel_, values_, coefficients_, products_;
   SplitDesign lines_;
@@ -275,11 +284,33 @@ void CudaBackend::design_gram(const DesignGram& operation) {
       operation.operands == design.points.values.element()) {
     return fused_gram(*this, operation);
   }
-  gram_by_panels(*this, operation);
+  gram_by_panels(*this, operation, /*rough=*/false);
 }
 
 void CudaBackend::design_product(const DesignProduct& operation) {
-  if (operation.design.points.count > 0) ChunkedProduct(*this, operation).run();
+  ChunkedProduct(*this, operation, /*rough=*/false).run();
 }
 
 }  // namespace fusefit::kernels::cuda
+
+namespace fusefit::kernels {
+
+bool has_rough_features(const Backend& backend, Index inputs) {
+  return dynamic_cast<const cuda::CudaBackend*>(&backend) != nullptr &&
+         inputs <= cuda::SplitTuning::most_inputs;
+}
+
+void rough_design_gram(Backend& backend, const DesignGram& operation) {
+  auto* gpu = dynamic_cast<cuda::CudaBackend*>(&backend);
+  if (gpu == nullptr || !cuda::may_be_rough(operation.design) || operation.design.points.count == 0)
+    return backend.design_gram(operation);
+  cuda::gram_by_panels(*gpu, operation, /*rough=*/true);
+}
+
+void rough_design_product(Backend& backend, const DesignProduct& operation) {
+  auto* gpu = dynamic_cast<cuda::CudaBackend*>(&backend);
+  if (gpu == nullptr || !cuda::may_be_rough(operation.design)) return backend.design_product(operation);
+  cuda::ChunkedProduct(*gpu, operation, /*rough=*/true).run();
+}
+
+}  // namespace fusefit::kernels

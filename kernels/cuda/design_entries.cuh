@@ -41,8 +41,27 @@ __device__ __forceinline__ void evaluate(const FeatureFunction& function, Real (
   }
 }
 
-/// The same for the first `wanted` of many z. The long formulas are compiled for one Group, and the registers
-/// rotate past them: a copy for each z would overflow the instruction cache.
+/// One instruction, which is wrong by up to 2^-11 of its result. Older toolkits do not offer it.
+__device__ __forceinline__ float rough_tanh(float z) {
+#if defined(__CUDA_ARCH__) && CUDART_VERSION >= 13000
+  return __tanhf(z);
+#else
+  return std::tanh(z);
+#endif
+}
+
+/// As evaluate(), on the terms of rough_features.hpp.
+template <int Count>
+__device__ __forceinline__ void evaluate_roughly(const FeatureFunction& function, float (&z)[Count]) {
+  if (function.kind != FeatureFunction::Kind::activation)
+    return evaluate({FeatureFunction::Kind::power, Activation::identity, function.degree}, z);
+  if (function.activation != Activation::tanh)
+    return evaluate({FeatureFunction::Kind::activation, function.activation}, z);
+  unrolled<Count>([&](int i) { z[i] = rough_tanh(z[i]); });
+}
+
+/// As evaluate(), for the first `wanted` of many z. The long formulas are compiled for one Group, and the
+/// registers rotate past them: a copy for each z would overflow the instruction cache.
 template <int Group, class Real, int Count>
 __device__ __forceinline__ void evaluate_in_groups(const FeatureFunction& function, Real (&z)[Count],
                                                    int wanted = Count) {

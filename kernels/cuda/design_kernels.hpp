@@ -81,7 +81,7 @@ void add_parts(CudaBackend& backend, Matrix<const Any> parts, Matrix<double> tot
 
 /// f32 points or weight vectors, one a line, as unit x (high + low / low_scale) with f16 numbers. For a
 /// point and a feature, z is the product of their lines plus both offsets. A point that such a line cannot
-/// hold has a unit of NaN.
+/// hold has a unit of NaN. A rough line is its high numbers alone, with a unit of 1.
 struct SplitLines {
   static constexpr int group = 16;       ///< rows of B whose points follow one another, turn by turn
   static constexpr int depth_step = 32;  ///< a line is padded to a multiple of this
@@ -89,6 +89,7 @@ struct SplitLines {
 
   Matrix<Float16> halves;  ///< a line's high numbers, then its low ones
   Matrix<float> terms;     ///< a row of units and a row of offsets
+  bool rough = false;
 
   static Index depth_for(Index inputs) { return round_up<Index>(inputs, depth_step); }
   static Index count_for(const DesignPart& part) {
@@ -99,9 +100,9 @@ struct SplitLines {
     const auto turns = static_cast<unsigned>(part.turns());
     return part.point(line / group / turns * group + line % group, line / group % turns);
   }
-  FUSEFIT_PORTABLE int depth() const { return static_cast<int>(halves.columns / 2); }
+  FUSEFIT_PORTABLE int depth() const { return static_cast<int>(rough ? halves.columns : halves.columns / 2); }
   SplitLines first(Index count) const {
-    return {halves.slice(0, count), {terms.data, terms.rows, count, terms.stride}};
+    return {halves.slice(0, count), {terms.data, terms.rows, count, terms.stride}, rough};
   }
 };
 

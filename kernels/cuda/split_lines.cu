@@ -7,7 +7,8 @@
 //
 // Scaled weights are below 2, so the second bound takes more than 2^-22 from a term of z only where a point
 // has a number above 2^26. It is still within the rounding of z's largest term, unless the point has another
-// number 2^28 times smaller. Such a point is left to split_repair.cu.
+// number 2^28 times smaller. Such a point is left to split_repair.cu. Rough lines take only the first
+// scaling.
 #include "cuda/design_entries.cuh"
 #include "cuda/warp_tile.cuh"
 
@@ -59,8 +60,8 @@ __device__ __forceinline__ void split_line(const float* source, Index step, int 
   });
   largest = warp_reduce<1, team>(largest, larger_size);
   least = warp_reduce<1, team>(least, smaller_size);
-  const bool refused = may_refuse && largest > 0x1p26F && least < 0x1p-28F * largest;
-  const float unit = 0x1p-14F * power_below(largest);
+  const bool refused = may_refuse && !lines.rough && largest > 0x1p26F && least < 0x1p-28F * largest;
+  const float unit = lines.rough ? 1 : 0x1p-14F * power_below(largest);
   square = warp_sum<1, team>(square);
   if (line >= lines.halves.rows) return;
 
@@ -72,6 +73,7 @@ __device__ __forceinline__ void split_line(const float* source, Index step, int 
     const std::uint32_t high = pack_pair<Float16>(first, second);
     const float2 taken = unpack_pair<Float16>(high);
     words[term(2 * p) / 2] = high;
+    if (lines.rough) return;
     words[(lines.depth() + term(2 * p)) / 2] = pack_pair<Float16>((first - taken.x) * SplitLines::low_scale,
                                                                   (second - taken.y) * SplitLines::low_scale);
   });

@@ -7,6 +7,8 @@
 //
 // z lacks only low x low, 2^-22 of each term. The small products have sums of their own, so the tensor core
 // cuts the large sum once for every 16 inputs. Sums over s are ordinary f32 additions.
+//
+// Rough lines take one product and have no units. Up to 64 inputs, two blocks then share a multiprocessor.
 #include "cuda/design_entries.cuh"
 #include "cuda/warp_tile.cuh"
 
@@ -15,6 +17,7 @@ namespace {
 
 constexpr int threads = SplitTuning::threads, warp_lines = 2 * patch,
               block_lines = threads / warp_size * warp_lines;
+constexpr int deep = SplitTuning::most_inputs, shallow = deep / 2;
 static_assert(SplitLines::group == patch);
 
 using Half = FragmentOf<Float16>;
@@ -23,12 +26,13 @@ using Reader = FragmentReader<Depth::across, Float16, true>;
 using Step = WarpTile<warp_lines, patch>;
 
 /// Streamed lines in shared memory.
+template <bool Rough>
 struct Stage {
-  static constexpr int term_rows = 8;
+  static constexpr int term_rows = 8, parts = Rough ? 1 : 2;
 
-  FUSEFIT_PORTABLE static int lines(int depth) { return depth <= SplitTuning::most_inputs / 2 ? 128 : 64; }
+  FUSEFIT_PORTABLE static int lines(int depth) { return depth <= shallow ? 128 : 64; }
   FUSEFIT_PORTABLE static int bytes(int depth) {
-    return 2 * SharedTileOf<Float16>::words(lines(depth), 2 * depth) +
+    return 2 * SharedTileOf<Float16>::words(lines(depth), parts * depth) +
            4 * SharedTile::words(term_rows + patch, lines(depth));
   }
 
@@ -39,32 +43,35 @@ struct Stage {
   __device__ __forceinline__ Stage(int index, int depth)
       : terms(shared_memory<float>() + index * bytes(depth) / 4, lines(depth)),
         coefficients(terms.from(term_rows, 0)),
-        halves(reinterpret_cast<Float16*>(coefficients.from(patch, 0).data), 2 * depth),
+        halves(reinterpret_cast<Float16*>(coefficients.from(patch, 0).data), parts * depth),
         highs(halves),
-        lows(halves.from(0, depth)) {}
+        lows(halves.from(0, Rough ? 0 : depth)) {}
 
   __device__ __forceinline__ void fetch(const SplitProduct& product, int first, int outputs) const {
     const int depth = product.streamed.depth(), count = lines(depth);
-    copy_words<threads, 4, Float16>(halves, count, 2 * depth, from(product.streamed.halves, first, 0));
+    copy_words<threads, 4, Float16>(halves, count, parts * depth, from(product.streamed.halves, first, 0));
     copy_words<threads, 4, float>(terms, 2, count, from(product.streamed.terms, 0, first));
     copy_words<threads, 4, float>(coefficients, outputs > 1 ? patch : 1, count,
                                   from(product.coefficients, blockIdx.z * patch, first));
   }
 };
 
-/// A warp's lines. A lane's rows of a fragment are neighbouring lines, so that it can store them as a pair.
+__device__ __forceinline__ Index first_held_line() {
+  return Index{blockIdx.x} * block_lines + warp_index() * warp_lines;
+}
+
+/// A lane's rows of a fragment are neighbouring lines, so that it can store them as a pair.
+__device__ __forceinline__ Index held_line(int r) {
+  return first_held_line() + r / 2 * patch + 2 * lane_row() + r % 2;
+}
+
+/// A warp's lines.
+template <bool Rough, int MostDepth>
 class HeldLines {
  public:
-  __device__ __forceinline__ static Index first() {
-    return Index{blockIdx.x} * block_lines + warp_index() * warp_lines;
-  }
-  __device__ __forceinline__ static Index line(int r) {
-    return first() + r / 2 * patch + 2 * lane_row() + r % 2;
-  }
-
   __device__ __forceinline__ explicit HeldLines(const SplitLines& lines) : depth_(lines.depth()) {
     unrolled<Step::lane_rows>([&](int r) {
-      const Index own = std::min(line(r), lines.halves.rows - 1);
+      const Index own = std::min(held_line(r), lines.halves.rows - 1);
       units_[r] = raw(lines.terms.data)[own];
       offsets_[r] = raw(lines.terms.data)[lines.terms.stride + own];
       const auto* words = reinterpret_cast<const std::uint32_t*>(raw(lines.halves.data) +
@@ -72,15 +79,22 @@ class HeldLines {
       unrolled<2 * fragments>([&](int eighth) {
         const int word = eighth % 2 * 2 + r % 2;
         high_[eighth / 2][r / 2].words[word] = has(eighth / 2) ? words[4 * eighth] : 0;
-        low_[eighth / 2][r / 2].words[word] = has(eighth / 2) ? words[4 * eighth + depth_ / 2] : 0;
+        low_[eighth / 2][r / 2].words[word] = !Rough && has(eighth / 2) ? words[4 * eighth + depth_ / 2] : 0;
       });
     });
   }
 
   /// The features of these lines and the 16 from `first` in a stage.
-  __device__ __forceinline__ Step features(const FeatureFunction& function, const Stage& stage,
+  __device__ __forceinline__ Step features(const FeatureFunction& function, const Stage<Rough>& stage,
                                            int first) const {
     Step large, small;
+    if constexpr (Rough) {
+      Step::for_each_pair([&](int r, int p) {
+        const float2 offset = load_pair(stage.terms.at(1, first + Step::column(p)));
+        large.at(r, p, 0) = offsets_[r] + offset.x;
+        large.at(r, p, 1) = offsets_[r] + offset.y;
+      });
+    }
     Reader highs = stage.highs, lows = stage.lows;
     const auto add = [](Step& sums, const Half(&held)[2], const Half& streamed) {
       unrolled<4>([&](int i) { held[i / 2].multiply(sums.sums[i / 2][i % 2], streamed, i % 2); });
@@ -90,14 +104,14 @@ class HeldLines {
       Half high[together], low[together];
       unrolled<together>([&](int k) {
         high[k] = highs.read(first);
-        low[k] = lows.read(first);
+        if constexpr (!Rough) low[k] = lows.read(first);
         highs.advance();
         lows.advance();
       });
       unrolled<together>([&](int k) {
-        add(small, low_[run * together + k], high[k]);
+        if constexpr (!Rough) add(small, low_[run * together + k], high[k]);
         add(large, high_[run * together + k], high[k]);
-        add(small, high_[run * together + k], low[k]);
+        if constexpr (!Rough) add(small, high_[run * together + k], low[k]);
       });
     });
 
@@ -107,19 +121,20 @@ class HeldLines {
       const float2 offset = load_pair(stage.terms.at(1, first + Step::column(p)));
       unrolled<2 * Step::lane_rows>([&](int i) {
         const int r = i / 2, side = i % 2;
-        z[8 * p + i] =
-            fmaf(fmaf(small.at(r, p, side), 1 / SplitLines::low_scale, large.at(r, p, side)),
-                 units_[r] * (side == 0 ? unit.x : unit.y), offsets_[r] + (side == 0 ? offset.x : offset.y));
+        z[8 * p + i] = Rough
+                           ? large.at(r, p, side)
+                           : fmaf(fmaf(small.at(r, p, side), 1 / SplitLines::low_scale, large.at(r, p, side)),
+                                  units_[r] * (side == 0 ? unit.x : unit.y),
+                                  offsets_[r] + (side == 0 ? offset.x : offset.y));
       });
     });
-    evaluate(function, z);
+    Rough ? evaluate_roughly(function, z) : evaluate(function, z);
     unrolled<4 * Step::lane_rows>([&](int i) { large.at(i % 8 / 2, i / 8, i % 2) = z[i]; });
     return large;
   }
 
  private:
-  static constexpr int fragments = SplitTuning::most_inputs / Half::depth,
-                       together = SplitLines::depth_step / Half::depth;
+  static constexpr int fragments = MostDepth / Half::depth, together = SplitLines::depth_step / Half::depth;
 
   __device__ __forceinline__ bool has(int fragment) const {
     return fragment < together || fragment / together * SplitLines::depth_step < depth_;
@@ -154,6 +169,31 @@ __device__ __forceinline__ void add_for_outputs(Step& sums, Step& h, SharedTile 
   });
 }
 
+/// Adds a stage's lines from `line` to `stop`. The usual cases have loops of their own, with no choice
+/// inside.
+template <bool Rough, int MostDepth>
+__device__ __forceinline__ void add_steps(Step& sums, const FeatureFunction& function,
+                                          const HeldLines<Rough, MostDepth>& held, const Stage<Rough>& stage,
+                                          int line, int stop, int outputs) {
+  const auto run = [&](const FeatureFunction& known, int known_outputs) {
+#pragma unroll 1
+    for (; line < stop; line += patch) {
+      Step h = held.features(known, stage, line);
+      if (known_outputs == 1) {
+        add_for_one_output(sums, h, stage.coefficients.from(0, line));
+      } else {
+        add_for_outputs(sums, h, stage.coefficients.from(0, line), 0);
+        if (known_outputs > 8) add_for_outputs(sums, h, stage.coefficients.from(0, line), 1);
+      }
+    }
+  };
+  constexpr auto plain = FeatureFunction::Kind::activation;
+  const bool usual = outputs == 1 && function.kind == plain;
+  if (usual && function.activation == Activation::relu) return run({plain, Activation::relu}, 1);
+  if (usual && function.activation == Activation::tanh) return run({plain, Activation::tanh}, 1);
+  run(function, outputs);
+}
+
 __device__ __forceinline__ void store_period(const SplitProduct& product, Step& sums, Index period,
                                              int outputs) {
   if (!product.folds && outputs == 1) {
@@ -168,40 +208,41 @@ __device__ __forceinline__ void store_period(const SplitProduct& product, Step& 
   with_panel_type<float>(product.target, [&](auto target) {
     unrolled<8>([&](int i) {
       const int r = i / 4 * 2, p = i / 2 % 2, side = i % 2, row = Step::column(p) + side;
-      if (row >= rows || HeldLines::line(r) >= target.columns) return;
-      store_pair(raw(target.data) + (first_row + row) * target.stride + HeldLines::line(r),
+      if (row >= rows || held_line(r) >= target.columns) return;
+      store_pair(raw(target.data) + (first_row + row) * target.stride + held_line(r),
                  make_float2(sums.at(r, p, side), sums.at(r + 1, p, side)));
     });
   });
 }
 
 /// The grid counts blocks of held lines, spans of whole periods, and sixteens of outputs.
-__global__ void __launch_bounds__(threads, 1) split_product_kernel(const SplitProduct product, int span) {
-  const int depth = product.streamed.depth(), stage_lines = Stage::lines(depth);
+template <bool Rough, int MostDepth>
+__global__ void __launch_bounds__(threads, MostDepth == shallow ? 2 : 1)
+    split_product_kernel(const SplitProduct product, int span) {
+  const int depth = product.streamed.depth(), stage_lines = Stage<Rough>::lines(depth);
   const int outputs = at_most(patch, product.coefficients.rows - blockIdx.z * patch);
   const int begin = static_cast<int>(blockIdx.y) * span,
             end = at_most(begin + span, product.streamed.halves.rows);
   const auto period_lines = static_cast<int>(product.period);
-  Stage(0, depth).fetch(product, begin, outputs);
-  const HeldLines held(product.held);
+  Stage<Rough>(0, depth).fetch(product, begin, outputs);
+  const HeldLines<Rough, MostDepth> held(product.held);
 
   Step sums;
   int period = begin / period_lines, index = 0;
   for (int first = begin; first < end; first += stage_lines, index ^= 1) {
     await_tiles();
-    if (first + stage_lines < end) Stage(index ^ 1, depth).fetch(product, first + stage_lines, outputs);
-    if (HeldLines::first() >= product.held.halves.rows) continue;
-    const Stage stage(index, depth);
+    if (first + stage_lines < end)
+      Stage<Rough>(index ^ 1, depth).fetch(product, first + stage_lines, outputs);
+    if (first_held_line() >= product.held.halves.rows) continue;
+    const Stage<Rough> stage(index, depth);
+    const int count = std::min(stage_lines, end - first);
 #pragma unroll 1
-    for (int line = 0; line < stage_lines && first + line < end; line += patch) {
-      Step h = held.features(product.function, stage, line);
-      if (outputs == 1) {
-        add_for_one_output(sums, h, stage.coefficients.from(0, line));
-      } else {
-        add_for_outputs(sums, h, stage.coefficients.from(0, line), 0);
-        if (outputs > 8) add_for_outputs(sums, h, stage.coefficients.from(0, line), 1);
-      }
-      if (first + line + patch < std::min(end, (period + 1) * period_lines)) continue;
+    for (int line = 0; line < count;) {
+      const int period_end = std::min(end, (period + 1) * period_lines) - first,
+                stop = std::min(count, period_end);
+      add_steps(sums, product.function, held, stage, line, stop, outputs);
+      line = stop;
+      if (stop < period_end) break;
       store_period(product, sums, period++, outputs);
       sums = {};
     }
@@ -216,8 +257,14 @@ void split_product(CudaBackend& backend, const SplitProduct& product) {
   const Index periods = ceil_div(product.streamed.halves.rows, product.period);
   const Index wanted = backend.gpu().multiprocessors * SplitTuning::waves / (held_blocks * output_blocks);
   const Index span = ceil_div(periods, std::max<Index>(wanted, 1));
-  launch(backend, split_product_kernel, dim3(held_blocks, ceil_div(periods, span), output_blocks), threads,
-         2 * Stage::bytes(product.streamed.depth()), product, static_cast<int>(span * product.period));
+  const bool rough = product.held.rough;
+  const int depth = product.streamed.depth();
+  const auto kernel = !rough            ? split_product_kernel<false, deep>
+                      : depth > shallow ? split_product_kernel<true, deep>
+                                        : split_product_kernel<true, shallow>;
+  launch(backend, kernel, dim3(held_blocks, ceil_div(periods, span), output_blocks), threads,
+         2 * (rough ? Stage<true>::bytes(depth) : Stage<false>::bytes(depth)), product,
+         static_cast<int>(span * product.period));
 }
 
 }  // namespace fusefit::kernels::cuda

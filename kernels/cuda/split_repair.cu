@@ -74,6 +74,7 @@ __global__ void __launch_bounds__(StreamTuning::threads, 2)
 
 void repair_product(CudaBackend& backend, const SplitProduct& product, const DesignPart& part,
                     bool holds_points) {
+  if (product.held.rough) return;
   // A point spoils a whole row of a sketch, which is too large to read again.
   constexpr Index sketch_entries_a_thread = 16;
   const Index owners = ceil_div<Index>(product.target.columns, product.folds ? sketch_entries_a_thread : 1);

@@ -26,7 +26,7 @@ TEST_F(LargeSolves, ManyRowsMatchF64) {
   for (const FeatureKind kind : {relu, FeatureKind::tanh}) {
     const Features features = random_features(16, {.kind = kind, .count = kind == relu ? 600 : 300});
     const RidgeSolution solution = solve_ridge(context, features, data.samples());
-    if (kind == relu) {
+    if (kind == relu && context.device().name == "cpu") {
       EXPECT_EQ(solution.report.route, Route::iterative);
     }
     EXPECT_NEAR(against(Route::gram, features, data, test, solution), 1, 0.01);
@@ -37,10 +37,10 @@ TEST_F(LargeSolves, ASketchKeepsAFewFarRows) {
   Data data(40'000, 4);
   for (Index i = 7000; i < 7040; ++i) data.x(i, i % 4) *= 300;
   const Features features = random_features(4, {.count = 300});
-  const RidgeSolution solution = solve_ridge(context, features, data.samples(), {.ridge = 0.1});
+  const RidgeSolution solution =
+      solve_ridge(context, features, data.samples(), {.ridge = 0.1, .route = Route::iterative});
   const RidgeSolution exact =
       solve_ridge(context, features, data.samples(), {.ridge = 0.1, .route = Route::gram});
-  EXPECT_EQ(solution.report.route, Route::iterative);
   EXPECT_LE(solution.report.passes, 12);
   EXPECT_NEAR(solution.report.residual, exact.report.residual, 1e-3 * exact.report.residual);
 }

@@ -1,5 +1,6 @@
 #include "reference/design.hpp"
 
+#include "rough_features.hpp"
 #include "support/devices.hpp"
 #include "support/placed.hpp"
 
@@ -27,6 +28,7 @@ struct Shape {
   Layout layout = odd;
   bool weighted = false;  ///< and shifted
   float outlier = 0;      ///< multiplies every 13th point's first input, which only the first feature heeds
+  bool rough = false;     ///< takes rough features, of points and weights that f16 holds exactly
 };
 
 std::ostream& operator<<(std::ostream& stream, const Shape& shape) {
@@ -65,6 +67,9 @@ reference::Design random_design(const Shape& shape) {
   if (shape.outlier != 0) {
     for (Index i = 3; i < shape.rows; i += 13) design.points(i, 0) *= shape.outlier;
     for (Index j = 1; j < shape.features; ++j) design.weights(0, j) = 0;
+  }
+  for (Array<float>* array : {&design.points, &design.weights}) {
+    for (float& value : array->values) value = shape.rough ? std::round(256 * value) / 256 : value;
   }
   design.targets = random.array<double>(shape.rows, shape.outputs);
   if (!shape.weighted) return design;
@@ -124,6 +129,14 @@ template <class T>
 constexpr reference::Rounding rounding =
     std::is_same_v<T, float> ? reference::f32_rounding : reference::f64_rounding;
 
+template <class T>
+Array<Estimate> expected_design(const reference::Design& source, const Shape& shape) {
+  Array<Estimate> a = design_matrix(source, rounding<T>);
+  if (!shape.rough || shape.function.activation != Activation::tanh) return a;
+  for (Estimate& entry : a.values) entry.tolerance += 0x1p-9 * std::abs(entry.value);
+  return a;
+}
+
 /// The Gram matrix of b added to `start`, whose upper triangle stays exactly as it is.
 Array<Estimate> expected_gram(const Array<Estimate>& b, const Array<double>& start,
                               reference::Rounding round) {
@@ -153,9 +166,10 @@ class DesignKernels : public OnEveryTarget {
     const PlacedDesign<T> placed(backend, source, shape.layout);
     const auto start = random.array<double>(source.order(), source.order());
     const auto gram = Placed<double>::in_out(backend, start);
-    backend.design_gram({placed.design, operands, gram.data(), &scratch, sketch});
+    const kernels::DesignGram operation{placed.design, operands, gram.data(), &scratch, sketch};
+    shape.rough ? rough_design_gram(backend, operation) : backend.design_gram(operation);
     Array<Estimate> b =
-        sketch_of(design_matrix(source, rounding<T>), sketch.fold, kernels::Sketch::band, sketch.seed);
+        sketch_of(expected_design<T>(source, shape), sketch.fold, kernels::Sketch::band, sketch.seed);
     // Three half-units: a diagonal entry takes the same error twice, and errors are added in quadrature.
     const double unit = operands == bf16 ? 3 * 0x1p-8 : operands == f16 ? 3 * 0x1p-11 : 0;
     for (Estimate& entry : b.values) entry.tolerance += unit * (std::abs(entry.value) + 1e-4);
@@ -188,10 +202,11 @@ class DesignKernels : public OnEveryTarget {
     const auto vectors = Placed<double>::input(backend, v, shape.layout);
     const auto values = Placed<double>::output(backend, shape.rows, count, shape.layout);
     const auto products = Placed<double>::in_out(backend, start);
-    backend.design_product({placed.design, vectors.matrix(),
-                            with_values ? values.matrix() : kernels::Matrix<double>{},
-                            with_products ? products.data() : kernels::DevicePtr<double>(), &scratch});
-    const Array<Estimate> a = design_matrix(source, rounding<T>),
+    const kernels::DesignProduct operation{
+        placed.design, vectors.matrix(), with_values ? values.matrix() : kernels::Matrix<double>{},
+        with_products ? products.data() : kernels::DevicePtr<double>(), &scratch};
+    shape.rough ? rough_design_product(backend, operation) : backend.design_product(operation);
+    const Array<Estimate> a = expected_design<T>(source, shape),
                           u = row_products(a, reference::exactly(v), rounding<T>);
     SCOPED_TRACE(testing::Message() << shape << ", " << count << " vectors, " << sizeof(T) << " bytes");
     EXPECT_TRUE(with_values ? agrees(values.read(), u) : testing::AssertionResult(all_nan(values.read())));
@@ -261,6 +276,18 @@ TEST_P(DesignKernels, ProductsTakeManyInputsFeaturesAndVectors) {
   check_product<float>({70, 65, 5, 1, three_scales}, 1);
   check_product<float>({3, 2, 1024 + 7, 0}, 2);
   check_product<float>({1024 + 7, 2, 3, 0}, 17);
+}
+
+TEST_P(DesignKernels, RoughFeaturesMatchWhereF16HoldsTheirTerms) {
+  Index turn = 0;
+  for (Shape shape : shapes) {
+    shape.rough = true;
+    check_product<float>(shape, ++turn % 3 == 1 ? 1 + turn : 1);
+  }
+  check_product<float>({.rows = 1024 + 7, .inputs = 2, .features = 3, .rough = true}, 1);
+  check_product<float>({.rows = 19, .inputs = 100, .features = 150, .function = tanh, .rough = true}, 1);
+  check_gram<float>({.rows = 2 * 1024 + 70, .inputs = 2, .features = 6, .weighted = true, .rough = true},
+                    bf16, {3, 7});
 }
 
 TEST_P(DesignKernels, InputsMayHaveAnyUnits) {
@@ -339,6 +366,12 @@ TEST_P(DesignKernels, LargeShapes) {
   check_panel<float>(deep);
   check_gram<float>(long_one, f32, {5, 3});
   check_product<float>(long_one, 1);
+  for (const bool rough : {false, true}) {
+    const Shape busy{.rows = 5000, .inputs = 64, .features = 1100, .rough = rough};
+    check_product<float>(busy, 1);
+    check_gram<float>({.rows = 9000, .inputs = 47, .features = 270, .function = tanh, .rough = rough}, bf16,
+                      {7, 1});
+  }
 }
 
 TEST_P(DesignKernels, LargeSumsHaveTheSameBitsEveryTime) {

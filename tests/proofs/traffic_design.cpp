@@ -3,6 +3,7 @@
 #include "buffer.hpp"
 #include "cuda/cuda_backend.hpp"
 #include "proofs/traffic.hpp"
+#include "rough_features.hpp"
 
 namespace fusefit::test {
 namespace {
@@ -41,6 +42,9 @@ class Problem {
   }
   void product() {
     backend_.design_product({design_, vector_.matrix(1, order()), {}, result_.data(), &scratch_});
+  }
+  void rough_product() {
+    rough_design_product(backend_, {design_, vector_.matrix(1, order()), {}, result_.data(), &scratch_});
   }
 
   Index order() const { return design_.order(); }
@@ -112,6 +116,15 @@ TEST_F(DesignTraffic, SplitProduct) {
   Problem<float> problem(backend, 512, 64, 256);
   expect_within("A^T A v, 512 x 64 to 256", {7.8, 1.05}, problem.product_words(), [&] { problem.product(); });
   expect_only("design_product/split");
+}
+
+TEST_F(DesignTraffic, RoughProduct) {
+  Problem<float> problem(backend, 512, 64, 256), deep(backend, 256, 96, 256);
+  expect_within("A^T A v, rough 512 x 64 to 256", {5, 1.05}, problem.product_words(),
+                [&] { problem.rough_product(); });
+  expect_within("A^T A v, rough 256 x 96 to 256", {5, 1.05}, deep.product_words(),
+                [&] { deep.rough_product(); });
+  expect_only("design_product/rough");
 }
 
 TEST_F(DesignTraffic, ProductByPanelsInF64) {

@@ -50,6 +50,14 @@ DeviceMatrix::DeviceMatrix(Backend& backend, const Block& block, Element element
   copy(backend, stage.place(MatrixView<const double>{block.values.data(), block.rows, block.columns}), view_);
 }
 
+DeviceMatrix identity(Backend& backend, Index order, Element element) {
+  DeviceMatrix result(backend, order, order, element);
+  result.zero();
+  copy(backend, DeviceMatrix(backend, Block{order, 1, std::vector<double>(order, 1)}, element).view(),
+       {result.view().data, order, 1, order + 1});
+  return result;
+}
+
 Block times(Backend& backend, const Block& a, Matrix<const Any> b, bool transposed) {
   const Index columns = transposed ? b.rows : b.columns;
   if (a.values.empty() || columns == 0) return {a.rows, columns};

@@ -62,6 +62,8 @@ class DeviceMatrix {
   Matrix<Any> view_;
 };
 
+DeviceMatrix identity(Backend& backend, Index order, Element element);
+
 /// a b, or a b^T, in b's number type.
 Block times(Backend& backend, const Block& a, Matrix<const Any> b, bool transposed = false);
 

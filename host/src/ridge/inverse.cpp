@@ -43,12 +43,6 @@ class CholeskyInverse final : public Inverse {
         factor_(corner(storage_.view(), 0, 0, order, order)),
         ridge_(ridge) {}
 
-  bool factorise() {
-    const Buffer<int> failed(backend_, 1);
-    backend_.cholesky({factor_, ridge_, failed.data()});
-    return failed.download()[0] == 0;
-  }
-
   Block solve(const Block& rows, double /*ridge*/) const override {
     const DeviceMatrix placed(backend_, rows, factor_.data.element());
     for (const bool transposed : {false, true})
@@ -165,10 +159,15 @@ Block Tridiagonal::times(const Block& rows) const {
   return product;
 }
 
+bool factorise(Backend& backend, Matrix<Any> matrix, double ridge) {
+  const Buffer<int> failed(backend, 1);
+  backend.cholesky({matrix, ridge, failed.data()});
+  return failed.download()[0] == 0;
+}
+
 std::unique_ptr<Inverse> cholesky_inverse(Backend& backend, DeviceMatrix matrix, Index order, double ridge) {
-  auto inverse = std::make_unique<CholeskyInverse>(backend, std::move(matrix), order, ridge);
-  if (!inverse->factorise()) return nullptr;
-  return inverse;
+  if (!factorise(backend, corner(matrix.view(), 0, 0, order, order), ridge)) return nullptr;
+  return std::make_unique<CholeskyInverse>(backend, std::move(matrix), order, ridge);
 }
 
 Spectrum::Spectrum(Backend& backend, DeviceMatrix matrix, Index order)
@@ -202,11 +201,7 @@ Block Spectrum::change_basis(const Block& rows, bool inward) const {
 DeviceMatrix Spectrum::basis_vectors() const {
   const Element element = basis_.data.element();
   if (!scales_.view().data) return {backend_, basis_, element};
-  const Index order = basis_.rows;
-  DeviceMatrix vectors(backend_, order, order, element);
-  vectors.zero();
-  copy(backend_, DeviceMatrix(backend_, Block{order, 1, std::vector<double>(order, 1)}, element).view(),
-       {vectors.view().data, order, 1, order + 1});
+  DeviceMatrix vectors = identity(backend_, basis_.rows, element);
   backend_.rotate({basis_, scales_.view().data, false, vectors.view()});
   return vectors;
 }

@@ -37,6 +37,8 @@ class Inverse {
   virtual Index rank(double level) const = 0;
 };
 
+/// Replaces A by Cholesky's factor of A + ridge I, and says whether there is one.
+bool factorise(Backend& backend, Matrix<Any> matrix, double ridge);
 /// Cholesky's factor of the leading square of `matrix`, which serves this one ridge. Null if there is none.
 std::unique_ptr<Inverse> cholesky_inverse(Backend& backend, DeviceMatrix matrix, Index order, double ridge);
 

@@ -6,10 +6,14 @@
 // of the objective by M / s. It also serves the path: about a converged solution, the exact residuals and
 // their gradient with the sketch's curvature give the residuals at every other ridge.
 //
+// On a GPU the sketch and the first passes may take rough features. They only bring the solution near: a pass
+// with the true features always follows, and it alone decides whether the tolerance is met.
+//
 // A Gram matrix in fixed point is the exact one of rows A + E, for a noise E. Its solution v misses the true
 // one by the fit of E v, and by that of the moments E^T r of the residuals; both are known in size.
 #include "fixed_point.hpp"
 #include "ridge/routes.hpp"
+#include "rough_features.hpp"
 
 namespace fusefit::ridge {
 namespace {
@@ -31,18 +35,18 @@ class NormalEquations {
 
   Attempt solve(DeviceMatrix gram) {
     if (!centre(gram.view()) || !factorise(std::move(gram))) return {};
-    const bool rough = plan_.fold > 1 || plan_.operands != plan_.element;
+    const bool approximate = plan_.fold > 1 || plan_.operands != plan_.element;
     report_.rank = inverse_->rank(level_);
     if (!request_.ridge && hides_directions(plan_.element, live_, report_.rank)) return {};
     first_solution();
     const Sensitivity sensitivity(*inverse_, report_.ridge, sizes_, unit_);
-    bool accurate = !rough && sensitivity.distortion < 0.3 &&
+    bool accurate = !approximate && sensitivity.distortion < 0.3 &&
                     within_tolerance(unit_ * unit_ * sensitivity.trace) && squares_are_resolved() &&
                     (!plan_.fixed_point || noise_is_harmless(sensitivity));
     if (plan_.iteration == Iteration::always ||
         (!accurate && plan_.iteration == Iteration::if_needed && sensitivity.distortion < 2)) {
       const double noise = std::max(request_.feature_error, epsilon(plan_.element) / 2);
-      accurate = iterate() && sensitivity.distortion < 2 &&
+      accurate = iterate() && sensitivity.distortion < 2 && operands_hide_nothing(sensitivity) &&
                  (plan_.element == Element::f64 || within_tolerance(noise * noise / 10));
     }
     if (path_) {
@@ -93,13 +97,12 @@ class NormalEquations {
       gram = {backend_, corner(gram.view(), 0, 0, features_, features_), plan_.element};
     if (plan_.fixed_point) add_scaled(sizes_, 1 / noise_share, request_.problem->feature_noise());
     level_ = rounding_level(sizes_, unit_);
-    // Rounding the features to 16 bits adds their errors' squares to the diagonal.
-    if (plan_.operands != plan_.element)
-      level_ += (plan_.operands == Element::bf16 ? 0x1p-17 : 0x1p-23) * *std::ranges::max_element(sizes_);
+    level_ += 3 * operand_noise() * *std::ranges::max_element(sizes_);
     if (request_.ridge && features_ > always_spectral) {
       inverse_ = cholesky_inverse(backend_, std::move(gram), features_, *request_.ridge);
       return inverse_ != nullptr;
     }
+    if (plan_.ladder) return set_up_ladder(std::move(gram));
     auto spectrum = std::make_unique<Spectrum>(backend_, std::move(gram), features_);
     spectrum_ = spectrum.get();
     inverse_ = std::move(spectrum);
@@ -110,6 +113,38 @@ class NormalEquations {
     return std::isfinite(norm) && (!request_.ridge || inverse_->rank(-*request_.ridge) == features_);
   }
 
+  /// Cholesky's errors keep to each feature's own size, and reach the rounding level only across very many
+  /// directions. So the path starts a decade below that, wherever the factor there is sound.
+  bool set_up_ladder(DeviceMatrix gram) {
+    auto ladder = std::make_unique<Ladder>(backend_, std::move(gram), features_);
+    for (const double lowest : {level_ / 10, level_}) {
+      floor_ = lowest;
+      const double ridge = empty_path().ridges().front();
+      if (!ladder->stand_at(ridge) || !(Sensitivity(*ladder, ridge, sizes_, unit_).distortion < 1)) continue;
+      ladder_ = ladder.get();
+      inverse_ = std::move(ladder);
+      return true;
+    }
+    return false;
+  }
+
+  double rough_error() const {
+    return plan_.rough ? kernels::rough_feature_errors * request_.feature_error : 0;
+  }
+
+  /// Rounding the features to 16 bits adds their errors' squares to the diagonal: about this share of it.
+  double operand_noise() const {
+    if (plan_.operands == plan_.element) return 0;
+    return ((plan_.operands == Element::bf16 ? 0x1p-17 : 0x1p-23) + rough_error() * rough_error()) / 3;
+  }
+
+  /// Where that noise outweighs both the ridge and a direction's own curvature, the iteration would take the
+  /// direction for settled.
+  bool operands_hide_nothing(const Sensitivity& sensitivity) const {
+    return operand_noise() * *std::ranges::max_element(sizes_) <= 4 * report_.ridge ||
+           operand_noise() * sensitivity.distortion / (2 * unit_) < 0.3;
+  }
+
   void first_solution() {
     report_.ridge = request_.ridge ? *request_.ridge : choose_ridge();
     const Block weights = inverse_->solve(moments_, report_.ridge);
@@ -118,22 +153,39 @@ class NormalEquations {
       squares_.push_back(spreads_[j] - dot(moments_.row(j), weights.row(j)) -
                          report_.ridge * dot(weights.row(j), weights.row(j)));
     }
-    if (request_.ridge || plan_.fold == 1) return;
+    if (!path_ || plan_.fold == 1) return;
     // A sketch's rows are `fold` times noisier than the rows, which want that much less of a ridge.
     const auto ridges = path_->ridges();
     report_.ridge = *std::ranges::lower_bound(ridges, report_.ridge / static_cast<double>(plan_.fold));
   }
 
   double choose_ridge() {
-    const Quadratic quadratic{{request_.outputs, features_}, spectrum_->to_basis(moments_), spreads_};
-    path_.emplace(level_, spectrum_->form().bound(), spreads_);
     report_.criterion = request_.criterion;
+    // A sketch's own path is only a hint, which is not worth a climb of the ladder.
+    if (ladder_ != nullptr && plan_.fold > 1) return empty_path().ridges().front();
     if (request_.criterion == Criterion::leave_one_out) {
-      path_->score_by_leaving_out(request_, means_, *spectrum_, quadratic);
+      path_ = empty_path();
+      path_->score_by_leaving_out(request_, means_, *spectrum_,
+                                  {{request_.outputs, features_}, spectrum_->to_basis(moments_), spreads_});
     } else {
-      path_->score_by_gcv(request_, request_.rows / plan_.fold, spectrum_->form(), quadratic);
+      score_by_gcv(request_.rows / plan_.fold, {{request_.outputs, features_}, moments_, spreads_});
     }
     return path_->best();
+  }
+
+  Path empty_path() const {
+    return spectrum_ != nullptr ? Path(level_, spectrum_->form().bound(), spreads_)
+                                : Path(floor_, total(sizes_), spreads_);
+  }
+
+  /// The quadratic is in the features' own basis.
+  void score_by_gcv(Index rows, const Quadratic& quadratic) {
+    path_ = empty_path();
+    if (ladder_ != nullptr) return path_->score_by_gcv(request_, rows, *ladder_, quadratic);
+    const bool at_zero = vectors_.rows == 0;
+    path_->score_by_gcv(request_, rows, spectrum_->form(),
+                        {at_zero ? quadratic.weights : spectrum_->to_basis(quadratic.weights),
+                         spectrum_->to_basis(quadratic.descent), quadratic.squares});
   }
 
   /// The squares of the terms that make up an output's residuals, to which rounding is in proportion.
@@ -187,24 +239,34 @@ class NormalEquations {
     return steps;
   }
 
-  /// Conjugate gradients at the present ridge, for each output on its own.
-  bool converge() {
+  /// What a pass should leave of the excess.
+  double sketch_rate() const {
+    return static_cast<double>(features_ * plan_.fold) / static_cast<double>(request_.rows);
+  }
+
+  /// Conjugate gradients at the present ridge, for each output on its own. Rough ones stop a step short.
+  bool converge(bool rough) {
     constexpr int most_passes = 40;
     const Index outputs = request_.outputs;
+    const double rounding = rough ? rough_error() : unit_;
     std::vector<double> excess(outputs), last_excess(outputs);
     Block directions{outputs, request_.order()};
     for (int pass = 0; pass <= most_passes; ++pass) {
-      Block steps = precondition(excess);
+      steps_ = precondition(excess);
       bool converged = true;
       for (Index j = 0; j < outputs; ++j) {
         squares_[j] = dot(vectors_.row(j), products_.row(j));
-        converged &= excess[j] <= request_.tolerance * squares_[j] + unit_ * unit_ * term_squares(j);
-        if (last_excess[j] > 0) add_scaled(steps.row(j), excess[j] / last_excess[j], directions.row(j));
+        const double rate = last_excess[j] > 0 ? excess[j] / last_excess[j] : 0;
+        const double left =
+            rough ? std::min(1.5 * std::max(rate, sketch_rate()), 1.0) * excess[j] : excess[j];
+        converged &= left <= request_.tolerance * squares_[j] + rounding * rounding * term_squares(j);
+        if (rate > 0) add_scaled(steps_.row(j), rate, directions.row(j));
       }
       if (converged || !std::isfinite(total(excess)) || pass == most_passes) return converged;
-      directions = std::move(steps);
+      directions = steps_;
       last_excess = excess;
-      const Block products = request_.problem->product(directions);
+      path_is_current_ = false;
+      const Block products = request_.problem->product(directions, rough);
       for (Index j = 0; j < outputs; ++j) {
         const auto weights = directions.row(j).first(features_);
         const double curvature =
@@ -217,21 +279,28 @@ class NormalEquations {
     return false;
   }
 
-  bool iterate() {
+  /// Converges, and moves the ridge until the path accepts it.
+  bool settle(bool rough) {
     constexpr int most_changes = 3;
-    report_.route = Route::iterative;
-    products_ = request_.problem->product(vectors_);
-    for (int changes = 0; converge(); ++changes) {
+    products_ = request_.problem->product(vectors_, rough);
+    for (int changes = 0; converge(rough); ++changes) {
       if (report_.criterion != Criterion::gcv) return true;
-      path_.emplace(level_, spectrum_->form().bound(), spreads_);
-      path_->score_by_gcv(
-          request_, request_.rows, spectrum_->form(),
-          {spectrum_->to_basis(vectors_.with_columns(features_)), spectrum_->to_basis(descent()), squares_});
+      if (!std::exchange(path_is_current_, true))
+        score_by_gcv(request_.rows, {vectors_.with_columns(features_), descent(), squares_});
       if (path_->accepts(report_.ridge)) return true;
       if (changes == most_changes) break;
       report_.ridge = path_->best();
+      path_is_current_ = rough;
     }
     return false;
+  }
+
+  bool iterate() {
+    report_.route = Route::iterative;
+    // The last rough step needs no pass to measure its length: with a sketch's spectrum, this one is best.
+    if (plan_.rough && settle(/*rough=*/true))
+      add_scaled(vectors_.values, (1 - sketch_rate()) * (1 - sketch_rate()), steps_.values);
+    return settle(/*rough=*/false);
   }
 
   const Request& request_;
@@ -241,14 +310,18 @@ class NormalEquations {
   Index live_ = 0;    ///< features that are not 0 on every row
   double unit_;       ///< the relative error of an entry of the Gram matrix
   double level_ = 0;  ///< eigenvalues below this are rounding
+  double floor_ = 0;  ///< where a ladder's path starts
   Means means_;
   std::vector<double> sizes_, target_sizes_;  ///< squares of the columns of A
   std::vector<double> spreads_;               ///< the same of the centred targets
   Block moments_;
   std::unique_ptr<Inverse> inverse_;
   const Spectrum* spectrum_ = nullptr;
+  const Ladder* ladder_ = nullptr;
   std::optional<Path> path_;
-  Block vectors_, products_;  ///< the solution so far, and that times A^T A
+  bool path_is_current_ = false;  ///< no pass has moved the solution since the path was scored about it
+  Block vectors_, products_;      ///< the solution so far, and that times A^T A
+  Block steps_;                   ///< the direction that the iteration would take next
   std::vector<double> squares_;
   RidgeReport report_{.route = Route::gram};
 };

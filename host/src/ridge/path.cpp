@@ -36,7 +36,10 @@ std::vector<double> Quadratic::squares_at(const Tridiagonal& form, double ridge)
   Block step = descent;
   add_scaled(step.values, -ridge, weights.values);
   step = form.solve(std::move(step), ridge);
-  const Block end = minimiser(form, ridge);
+  return squares_after(step, minimiser(form, ridge), ridge);
+}
+
+std::vector<double> Quadratic::squares_after(const Block& step, const Block& end, double ridge) const {
   std::vector<double> result = squares;
   for (Index j = 0; j < step.rows; ++j)
     result[j] -= dot(descent.row(j), step.row(j)) + ridge * dot(end.row(j), step.row(j));
@@ -53,22 +56,55 @@ Path::Path(double lowest, double highest, std::vector<double> spreads) : spreads
   freedoms_.resize(ridges_.size(), 1);
 }
 
-void Path::add(Index ridge, Index output, double squares) {
-  if (!(spreads_[output] > 0)) return;
-  scores_[ridge] += (std::isnan(squares) ? infinity : std::abs(squares)) / spreads_[output] /
-                    static_cast<double>(spreads_.size());
+double Path::share(Index output, double squares) const {
+  if (!(spreads_[output] > 0)) return 0;
+  return (std::isnan(squares) ? infinity : std::abs(squares)) / spreads_[output] /
+         static_cast<double>(spreads_.size());
+}
+
+void Path::add_gcv(const Request& request, Index rows, Index ridge, double directions,
+                   std::span<const double> squares) {
+  const double freedom = 1 - (directions + (request.intercept ? 1 : 0)) / static_cast<double>(rows);
+  for (Index j = 0; j < request.outputs; ++j)
+    add(ridge, j, freedom > least_freedom ? squares[j] / (freedom * freedom) : infinity);
 }
 
 void Path::score_by_gcv(const Request& request, Index rows, const Tridiagonal& form,
                         const Quadratic& quadratic) {
   allow_for_gcv(rows);
   for (Index l = 0; l < std::ssize(ridges_); ++l) {
-    const double fitted = static_cast<double>(form.order() + (request.intercept ? 1 : 0)) -
-                          ridges_[l] * form.inverse_trace(ridges_[l]);
-    const double freedom = 1 - fitted / static_cast<double>(rows);
-    const std::vector<double> squares = quadratic.squares_at(form, ridges_[l]);
-    for (Index j = 0; j < request.outputs; ++j)
-      add(l, j, freedom > least_freedom ? squares[j] / (freedom * freedom) : infinity);
+    const double fitted = static_cast<double>(form.order()) - ridges_[l] * form.inverse_trace(ridges_[l]);
+    add_gcv(request, rows, l, fitted, quadratic.squares_at(form, ridges_[l]));
+  }
+}
+
+void Path::score_by_gcv(const Request& request, Index rows, const Ladder& ladder,
+                        const Quadratic& quadratic) {
+  allow_for_gcv(rows);
+  const Index a_rung = 1 + std::lround(steps_a_decade * std::log10(Rung::reach));
+  for (Index first = 0; first < std::ssize(ridges_); first += a_rung) {
+    const Index end = std::min(first + a_rung, std::ssize(ridges_));
+    const double ridge = ridges_[first];
+    const Rung& rung = ladder.rung(ridge);
+    Block step = quadratic.descent, weights = quadratic.weights;
+    add_scaled(step.values, -ridge, weights.values);
+    step = rung.solve(step);
+    add_scaled(weights.values, 1, step.values);
+    const std::vector<double> at_rung = quadratic.squares_after(step, weights, ridge);
+    const Block growth = rung.growth(weights, std::span(ridges_).subspan(first, end - first));
+    std::vector<double> squares(request.outputs);
+    for (Index l = first; l < end; ++l) {
+      for (Index j = 0; j < request.outputs; ++j) squares[j] = at_rung[j] + growth(j, l - first);
+      const double fitted =
+          static_cast<double>(request.features) - ridges_[l] * rung.inverse_trace(ridges_[l]);
+      add_gcv(request, rows, l, fitted, squares);
+    }
+    // The squares only grow from here, and no score is below its squares.
+    double later = 0;
+    for (Index j = 0; j < request.outputs; ++j) later += share(j, squares[j]);
+    if (later > (1 + margin_) * *std::min_element(scores_.begin(), scores_.begin() + end)) {
+      for (std::vector<double>* values : {&ridges_, &scores_, &freedoms_}) values->resize(end);
+    }
   }
 }
 

@@ -4,6 +4,7 @@
 #include <iomanip>
 
 #include "common/convert.hpp"
+#include "rough_features.hpp"
 #include "views.hpp"
 
 namespace fusefit::ridge {
@@ -135,7 +136,8 @@ void check_features(const Features& features) {
 void check_room(const Backend& backend, Index features, Route route) {
   const double elements = std::pow(static_cast<double>(features), 2);
   const double needed = (route == Route::qr ? 7 : 2) * sizeof(double) * elements;
-  if (needed < 0x1p28) return;  // asking the device costs more than a small solve
+  // Asking the device costs more than a small solve.
+  if (needed < (backend.shares_host_memory() ? 0x1p28 : 0x1p31)) return;
   const DeviceInfo device = backend.info();
   const char* const way = route == Route::qr ? " by QR" : "";
   if (needed > static_cast<double>(device.memory_bytes)) {
@@ -286,23 +288,25 @@ void Problem::for_each_panel(Index rows, const std::function<void(Matrix<Any>, I
   });
 }
 
-void Problem::add_gram(Matrix<double> gram, Element operands, Index fold) {
+void Problem::add_gram(Matrix<double> gram, Element operands, Index fold, bool rough) {
   const auto add = [&](const kernels::Design& design, Index first) {
-    backend_.design_gram({design, operands, gram.data, &scratch_, {fold, static_cast<std::uint64_t>(first)}});
+    const kernels::DesignGram operation{
+        design, operands, gram.data, &scratch_, {fold, static_cast<std::uint64_t>(first)}};
+    rough ? kernels::rough_design_gram(backend_, operation) : backend_.design_gram(operation);
   };
   for_each_part(std::cref(add), fold > 1 ? fold * kernels::Sketch::band : 1);  // a copy would allocate
 }
 
-DeviceMatrix Problem::gram(Element operands, Index fold) {
+DeviceMatrix Problem::gram(Element operands, Index fold, bool rough) {
   if (fixed_point_) return fixed_point_gram();
   DeviceMatrix sum(backend_, order(), order(), Element::f64);
   sum.zero();
   if (has_penalty()) copy(backend_, penalty_, corner(sum.view(), 0, 0, features_.count, features_.count));
-  add_gram(sum.doubles(), operands, fold);
+  add_gram(sum.doubles(), operands, fold, rough);
   return sum;
 }
 
-Block Problem::product(const Block& vectors) {
+Block Problem::product(const Block& vectors, bool rough) {
   const DeviceMatrix placed(backend_, vectors, Element::f64);
   DeviceMatrix sum(backend_, vectors.rows, order(), Element::f64);
   sum.zero();
@@ -311,7 +315,8 @@ Block Problem::product(const Block& vectors) {
                        corner(sum.view(), 0, 0, vectors.rows, features_.count)});
   }
   for_each_part([&](const kernels::Design& design, Index) {
-    backend_.design_product({design, placed.doubles(), {}, sum.doubles().data, &scratch_});
+    const kernels::DesignProduct operation{design, placed.doubles(), {}, sum.doubles().data, &scratch_};
+    rough ? kernels::rough_design_product(backend_, operation) : backend_.design_product(operation);
   });
   return download(backend_, sum.view());
 }

@@ -88,11 +88,11 @@ class Problem {
   void for_each_part(const std::function<void(const kernels::Design&, Index first)>& use, Index granule = 1);
   /// One pass, with A written out `rows` at a time.
   void for_each_panel(Index rows, const std::function<void(Matrix<Any>, Index first)>& use);
-  void add_gram(Matrix<double> gram, Element operands, Index fold = 1);
+  void add_gram(Matrix<double> gram, Element operands, Index fold = 1, bool rough = false);
   /// The lower triangle of A^T A, or of its sketch's. It is f64, but in fixed point may be f32.
-  DeviceMatrix gram(Element operands, Index fold = 1);
-  /// vectors A^T A.
-  Block product(const Block& vectors);
+  DeviceMatrix gram(Element operands, Index fold = 1, bool rough = false);
+  /// vectors A^T A. Here and above, `rough` allows the features of rough_features.hpp.
+  Block product(const Block& vectors, bool rough = false);
   /// A itself.
   DeviceMatrix matrix();
   /// Adds A's rows to the R of a QR factorisation.

@@ -18,7 +18,7 @@ void check_parameters(const Features& features) {
 
 /// Runs `work`. Most features carry a NaN or an infinity on into a failure, and only then is it looked for.
 template <class Work>
-auto with_finite_inputs(const Features& features, const Points& x, const Work& work) {
+auto with_finite_inputs(Backend& backend, const Features& features, const Points& x, const Work& work) {
   const bool saturates = features.kind == FeatureKind::tanh || features.kind == FeatureKind::sigmoid ||
                          features.kind == FeatureKind::gaussian;
   if (saturates || features.count < 64) check_values("x", x);
@@ -26,6 +26,9 @@ auto with_finite_inputs(const Features& features, const Points& x, const Work& w
     return work();
   } catch (const Error& error) {
     if (error.code() != ErrorCode::numerical) throw;
+    // A kernel turns a CSR index that is out of place into NaN.
+    if (x.sparse && x.values.memory == Memory::device)
+      check_view("x", Points(HostPoints(backend, x).table()));
     check_values("x", x);
     check_parameters(features);
     throw;
@@ -135,7 +138,7 @@ RidgeSolution solve_ridge(Context& context, const Features& features, const Samp
   const kernels::TraceRange range("fusefit::solve_ridge");
   check_features(features);
   Source source = source_with_weights(context.backend(), features, samples);
-  return with_finite_inputs(features, samples.x, [&] {
+  return with_finite_inputs(context.backend(), features, samples.x, [&] {
     return solve_on(context.backend(), features, source, options, context.precision());
   });
 }
@@ -158,7 +161,7 @@ std::vector<RidgeSolution> solve_ridge_batch(Context& context, const Features& f
   }
   RidgeOptions shared = options;
   if (options.ridge || options.criterion == Criterion::automatic) shared.criterion = Criterion::gcv;
-  return with_finite_inputs(features, samples.x,
+  return with_finite_inputs(context.backend(), features, samples.x,
                             [&] { return solve_each(context, features, weighed, bounds, sources, shared); });
 }
 

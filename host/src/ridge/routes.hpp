@@ -1,7 +1,7 @@
 // The routes to a solution. Each measures whether its rounding was small enough, and says so.
 #pragma once
 
-#include "ridge/inverse.hpp"
+#include "ridge/ladder.hpp"
 #include "ridge/problem.hpp"
 
 namespace fusefit::ridge {
@@ -45,7 +45,12 @@ struct GramPlan {
   Index fold = 1;
   enum class Iteration { never, if_needed, always } iteration = Iteration::never;
   bool fixed_point = false;
+  bool rough = false;   ///< the sketch and all passes but the last ones take rough features
+  bool ladder = false;  ///< GCV's path comes from a Ladder, and not from a Spectrum
 };
+
+/// The plans to try, in order. It measures the request's `feature_error` if they need that.
+std::vector<GramPlan> gram_plans(Request& request, Route route, Precision precision);
 
 /// From the lower triangle of A^T A, or of its sketch's.
 Attempt solve_normal_equations(const Request& request, DeviceMatrix gram, const GramPlan& plan);
@@ -77,6 +82,8 @@ struct Quadratic {
 
   Block minimiser(const Tridiagonal& form, double ridge) const;
   std::vector<double> squares_at(const Tridiagonal& form, double ridge) const;
+  /// At `end`, which is the minimiser for that ridge and lies `step` from the weights.
+  std::vector<double> squares_after(const Block& step, const Block& end, double ridge) const;
 };
 
 /// Scores for ridges from the rounding level up to where nothing is fitted.
@@ -90,8 +97,10 @@ class Path {
   /// and may gain a trifle from a ridge that is far too small. So such gains are not taken.
   void allow_for_gcv(Index rows) { margin_ = std::min(3e-3, 300 / static_cast<double>(rows)); }
   /// Adds squared errors of an output, at one of the ridges.
-  void add(Index ridge, Index output, double squares);
+  void add(Index ridge, Index output, double squares) { scores_[ridge] += share(output, squares); }
   void score_by_gcv(const Request& request, Index rows, const Tridiagonal& form, const Quadratic& quadratic);
+  /// The same for a quadratic in the features' own basis. The path ends where no larger ridge can be best.
+  void score_by_gcv(const Request& request, Index rows, const Ladder& ladder, const Quadratic& quadratic);
   /// Reads the rows again.
   void score_by_leaving_out(const Request& request, const Means& means, const Spectrum& spectrum,
                             const Quadratic& quadratic);
@@ -107,6 +116,11 @@ class Path {
   double freedom_near_best() const;
 
  private:
+  /// What an output's squared errors add to a score.
+  double share(Index output, double squares) const;
+  /// For a fit that spends so many `directions` on the features.
+  void add_gcv(const Request& request, Index rows, Index ridge, double directions,
+               std::span<const double> squares);
   Index lowest_index() const;
   /// The share of the score at `ridge` that the lowest one saves.
   double gain_over(double ridge) const;
