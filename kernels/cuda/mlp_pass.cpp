@@ -36,10 +36,7 @@ MlpPass::MlpPass(CudaBackend& backend, const MlpWork& work, bool training, Devic
       scratch_(raw(scratch)) {}
 
 void MlpPass::forward(const MlpBatch& batch, const Duals& outputs) const {
-  if (plan_.persistent) {
-    return mlp_persistent_forward(backend_, *plan_.persistent, raw(as<float>(batch.parameters)),
-                                  dense_matrix(batch.inputs), outputs.values);
-  }
+  if (plan_.persistent) return mlp_persistent_forward(backend_, *plan_.persistent, batch, outputs.values);
   round_weights(batch.parameters);
   for (Index first = 0; first < batch.inputs.count; first += plan_.chunk_rows) {
     const Chunk chunk = chunk_at(batch, first);
@@ -74,10 +71,9 @@ void MlpPass::backward_persistent(const MlpBatch& batch, const Goal& goal, Total
   const PersistentPlan& plan = *plan_.persistent;
   const DevicePtr<Any> parts = place(plan_.at.tail_parts, real_);
   auto* loss_parts = reinterpret_cast<double*>(scratch_ + plan_.at.loss_parts);
-  totals.gradient.scale = totals.loss_scale =
-      mlp_persistent_gradient(backend_, plan, raw(as<float>(batch.parameters)), dense_matrix(batch.inputs),
-                              goal, totals.gradient.values ? raw(as<float>(parts)) : nullptr, loss_parts);
-  Reduction reduction(backend_, real_, totals, 1);
+  totals.gradient.scale = totals.loss_scale = mlp_persistent_gradient(
+      backend_, plan, batch, goal, totals.gradient.values ? raw(as<float>(parts)) : nullptr, loss_parts);
+  Reduction reduction(backend_, real_, totals, static_cast<int>(batch.members.count));
   for (int l = 0; l < shape_.layers; ++l) {
     reduction.add_weights(shape_, l, parts + shape_.offset[l], shape_.size(), plan.blocks);
     reduction.add_biases(shape_, l, parts + shape_.bias_offset(l), shape_.size(), plan.blocks);

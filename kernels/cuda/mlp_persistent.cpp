@@ -19,38 +19,62 @@ bool has_plain_layers(const MlpShape& shape, bool backward) {
          shape.activation[shape.layers - 1] == Activation::identity;
 }
 
+/// A way to cut a block's work, and the fewest warps with rows at which it is worth taking.
+struct Cut {
+  int panel, warp_rows, least_warps;
+};
+
+void number_panels(PersistentPlan& plan, bool backward) {
+  const int hidden = plan.hidden();
+  for (int l = 0; l <= hidden; ++l)
+    plan.first_panel[l + 1] = plan.first_panel[l] + ceil_div(plan.shape.width[l], plan.panel);
+  for (int l = 0; l < hidden; ++l)
+    plan.first_square[l + 1] = plan.first_square[l] + plan.panels(l) * plan.panels(l + 1);
+
+  plan.buffers = plan.panels(0);
+  if (!backward) return;
+  // The gradient of layer l reads the levels up to l + 1.
+  const auto needed_at = [&](int l) { return plan.first_panel[l + 2] + plan.panels(0); };
+  plan.buffers = std::max(plan.first_panel[hidden + 1], needed_at(0));
+  for (plan.fetch_layer = hidden - 1; needed_at(plan.fetch_layer) > plan.buffers;) --plan.fetch_layer;
+}
+
 PersistentPlan::Places lay_out(const PersistentPlan& plan, bool backward) {
-  constexpr int operand = 2, tile_alignment = 1024;
-  const int hidden = plan.shape.layers - 1, rows = plan.warps * Tuning::warp_rows(plan.width, backward);
-  PersistentPlan::Places at{.end = hidden * plan.width * plan.width * operand};
+  constexpr int operand = 2, real = sizeof(float), tile_alignment = 1024;
+  const int hidden = plan.hidden(), panel = plan.panel;
+  const int selectors = plan.wgmma && backward ? Tuning::team_squares(panel, plan.warp_rows) + 1 : 0;
+  PersistentPlan::Places at{.end = plan.squares() * panel * panel * operand};
   const auto take = [&](int bytes) { return std::exchange(at.end, at.end + bytes); };
-  at.last_weights = take(plan.width * Tuning::outputs * operand);
-  at.selectors = take(plan.wgmma ? (Tuning::team_layers(plan.width) + 1) * 8 * 16 * operand : 0);
-  at.biases = take((hidden * plan.width + Tuning::outputs) * int{sizeof(float)});
-  at.losses = take(backward ? plan.warps * warp_size * int{sizeof(float)} : 0);
-  at.exponent = take(sizeof(unsigned));
+  at.last_weights = take(plan.panels(hidden) * panel * Tuning::outputs * operand);
+  at.selectors = take(selectors * 8 * 16 * operand);
+  at.biases = take(((plan.first_panel[hidden + 1] - plan.panels(0)) * panel + Tuning::outputs) * real);
+  at.offers = take(2 * Tuning::training_warps * real);
+  at.loss = take(sizeof(double));
   at.end = round_up(at.end, tile_alignment);
-  at.last_deltas = take(backward ? rows * Tuning::outputs * operand : 0);
-  at.buffers = take(plan.buffers * rows * plan.width * operand);
+  at.last_deltas = take(backward ? plan.tile_rows() * Tuning::outputs * operand : 0);
+  at.buffers = take(plan.buffers * plan.tile_rows() * panel * operand);
   return at;
 }
 
-std::optional<PersistentPlan> plan_for(const Gpu& gpu, const MlpWork& work, int width, bool wgmma) {
-  const int hidden = work.shape.layers - 1;
-  if (work.backward && hidden > 2 * Tuning::team_layers(width)) return {};
-  PersistentPlan plan{work.shape, work.operands, wgmma, width};
-  // The next rows arrive in the last buffer, which in a shallow network would be free too late.
-  plan.buffers = !work.backward ? 1 : hidden > 2 ? hidden + 1 : hidden + 2;
+int blocks_for(const PersistentPlan& plan, const MlpWork& work, Index processors) {
+  if (!work.backward) {
+    const Index turns = ceil_div<Index>(work.batch, (plan.wgmma ? Tuning::team_warps : 1) * plan.warp_rows);
+    return at_most(static_cast<int>(std::max<Index>(processors / work.members, 1)), turns);
+  }
+  // Where one member's tiles would get a block each, a single block makes the same sums.
+  const Index tiles = ceil_div<Index>(work.batch, plan.tile_rows());
+  return static_cast<int>(tiles > processors ? processors : 2 * work.members >= processors ? 1 : tiles);
+}
 
-  const int warps_together = wgmma ? Tuning::team_warps : 1;
-  const Index turns = ceil_div<Index>(work.batch, warps_together * Tuning::warp_rows(width, work.backward));
-  plan.blocks = static_cast<int>(std::clamp<Index>(turns, 1, gpu.multiprocessors));
-  plan.rows_a_launch = plan.blocks * Tuning::most_rows_a_block;
+std::optional<PersistentPlan> plan_for(const Gpu& gpu, const MlpWork& work, Cut cut, bool wgmma) {
+  PersistentPlan plan{work.shape, work.operands, wgmma, cut.panel, cut.warp_rows};
+  number_panels(plan, work.backward);
+  if (work.backward && plan.squares() > 2 * Tuning::team_squares(cut.panel, cut.warp_rows)) return {};
 
-  // With rows for fewer than three warps, half the tensor cores would idle.
-  plan.warps = work.backward ? Tuning::training_warps : Tuning::inference_warps(width);
-  for (; plan.warps >= std::max(3, warps_together); plan.warps -= warps_together) {
+  plan.warps = work.backward ? Tuning::training_warps : Tuning::inference_warps(cut.panel);
+  for (; plan.warps >= cut.least_warps; plan.warps -= wgmma ? Tuning::team_warps : 1) {
     plan.at = lay_out(plan, work.backward);
+    plan.blocks = blocks_for(plan, work, gpu.multiprocessors);
     if (std::cmp_less_equal(plan.at.end, gpu.shared_bytes)) return plan;
   }
   return {};
@@ -60,22 +84,31 @@ std::optional<PersistentPlan> plan_for(const Gpu& gpu, const MlpWork& work, int 
 
 std::optional<PersistentPlan> plan_persistent(const CudaBackend& backend, const MlpWork& work) {
   const std::string& variant = backend.variant();
+  const MlpShape& shape = work.shape;
   // In f16 these kernels overflow where the others do not, so the batch size alone must not choose them.
-  const bool chosen = variant.empty()
-                          ? work.operands == Element::bf16 &&
-                                work.batch > Tuning::least_rows_a_block * backend.gpu().multiprocessors
-                          : variant == "persistent" || variant == "wgmma";
-  if (!chosen) return {};
-  if (element_bytes(work.operands) != 2 || work.sparse || work.directions || work.input_gradients ||
-      !has_plain_layers(work.shape, work.backward)) {
+  const bool chosen = variant.empty() ? work.operands == Element::bf16 && work.batch > Tuning::least_rows
+                                      : variant == "persistent" || variant == "wgmma";
+  if (!chosen || element_bytes(work.operands) != 2 || work.sparse || work.directions ||
+      work.input_gradients || work.batch == 0 || work.members == 0 ||
+      !has_plain_layers(shape, work.backward)) {
     return {};
   }
-  const int widest = *std::max_element(work.shape.width, work.shape.width + work.shape.layers);
-  if (widest > 128) return {};
-  if (variant == "wgmma" && widest <= 64) {
-    if (auto plan = plan_for(backend.gpu(), work, 64, true)) return plan;
+  const int widest = *std::max_element(shape.width + 1, shape.width + shape.layers);
+  if (shape.inputs() > Tuning::most_inputs || widest > Tuning::most_width ||
+      work.batch > Tuning::most_rows_a_block * backend.gpu().multiprocessors) {
+    return {};
   }
-  return plan_for(backend.gpu(), work, widest > 64 ? 128 : widest > 32 ? 64 : 32, false);
+
+  // With rows for fewer than three warps, half the tensor cores would idle.
+  constexpr Cut for_training[] = {{32, 32, 6}, {64, 32, 6}, {64, 16, 3}};
+  constexpr Cut for_inference[] = {{32, 32, 3}, {64, 32, 3}, {128, 32, 3}};
+  for (const Cut& cut : work.backward ? for_training : for_inference) {
+    // Inference keeps a hidden level in registers, as one panel.
+    if (widest > cut.panel && (!work.backward || cut.panel < 64)) continue;
+    if (variant == "wgmma" && cut.panel < 64) continue;
+    if (auto plan = plan_for(backend.gpu(), work, cut, variant == "wgmma" && cut.panel == 64)) return plan;
+  }
+  return {};
 }
 
 }  // namespace fusefit::kernels::cuda

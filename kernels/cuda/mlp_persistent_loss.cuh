@@ -22,19 +22,20 @@ struct PersistentLoss {
   template <class T, int Rows>
   __device__ __forceinline__ float compare(WarpTile<Rows, padded_outputs, T>& tile, RowRange rows) const {
     constexpr int count = Rows / 8;
+    const int lane = fresh_lane(), top = lane / 4;
     float weights[count], total = 0;
 #pragma unroll
     for (int r = 0; r < count; ++r)
-      weights[r] = row_weights != nullptr ? *rows.places(row_weights, 1)(tile.row(r)) : 1;
+      weights[r] = row_weights != nullptr ? *rows.places(row_weights, 1)(top + 8 * r) : 1;
     float4 quads[count];
-    load_quads<T>(quads, targets, rows, lane_row(), 8, lane_output());
+    load_quads<T>(quads, targets, rows, top, 8, lane % 4 * 4);
 
     const auto each_row = [&](auto loss) {
 #pragma unroll
       for (int r = 0; r < count; ++r) {
         float y[4] = {tile.at(r, 0, 0), tile.at(r, 0, 1), tile.at(r, 1, 0), tile.at(r, 1, 1)};
         const float t[4] = {quads[r].x, quads[r].y, quads[r].z, quads[r].w};
-        const float weight = tile.row(r) < rows.count ? weights[r] : 0;
+        const float weight = top + 8 * r < rows.count ? weights[r] : 0;
         total += weight * loss(y, t);
 #pragma unroll
         for (int j = 0; j < 4; ++j) tile.at(r, j / 2, j % 2) = weight * y[j];

@@ -12,14 +12,10 @@ namespace fusefit::kernels::cuda {
 
 constexpr int padded_outputs = PersistentTuning::outputs, team_warps = PersistentTuning::team_warps;
 
-/// A warp's rows of a layer's inputs or deltas, as the left operand of a product.
+/// A warp's rows of a panel of activations or deltas, as the left operand of a product.
 template <class T, int Rows, int Columns>
 struct Signal {
-  static constexpr int terms = Columns, unrolled = terms / patch;
-
   FragmentOf<T> patches[Rows / patch][Columns / patch];
-
-  __device__ __forceinline__ FragmentOf<T> at(int i, int j) const { return patches[i][j]; }
 
   /// Calls visit(fragment, i, j) for each patch.
   template <class Visit>
@@ -65,51 +61,44 @@ struct Signal {
   }
 };
 
-/// The same, read from shared memory at each use.
-template <class T, int Columns>
-struct StoredSignal {
-  static constexpr int terms = Columns;
-  static constexpr int unrolled = 1;  ///< with more, the compiler reads ahead until it spills
-
-  SwizzledTile<T, Columns> tile;
-
-  __device__ __forceinline__ FragmentOf<T> at(int i, int j) const {
-    return tile.template read<Depth::across>(i * patch, j * patch);
-  }
-};
-
 template <class T>
 constexpr std::uint32_t pair_of_ones = std::is_same_v<T, Bfloat16> ? 0x3F803F80 : 0x3C003C00;
 
 __device__ __forceinline__ int warp_in_team() { return warp_index() % team_warps; }
 
-/// The sums of deltas over the rows, for all of a warp's layers in one 16 x 8 tile: a product with ones in
-/// one column and zeros in the others adds 16 sums to that column alone.
-struct BiasTarget {
-  float (&sums)[1][4];
-  int column;            ///< for a product's first 16 lines
-  std::byte* selectors;  ///< for wgmma: 8 x 16 tiles, where tile c has ones in its line c
+/// A warp's part of the gradient of some weights, over one tile of rows, with that of their biases.
+template <class Part>
+struct TileGradient {
+  Part weights;
+  /// A product with ones in one column and zeros in the others leaves its 16 sums in that column alone, so
+  /// the biases of all of a warp's parts can share these registers.
+  float biases[1][4] = {};
 };
 
-template <class T, int Width>
+/// The column that the sums for the biases go to.
+struct BiasColumn {
+  int column;
+  std::byte* selectors;  ///< for wgmma: 8 x 16 tiles, where tile c has ones in its line c
+  bool wanted;           ///< if not, the column may get anything
+};
+
+template <class T, int Panel, int WarpRows>
 struct WarpProducts {
   using Operand = T;
-  static constexpr int width = Width, warps_together = 1;
-  /// A layer is made in parts of so many columns, which leave registers for the gradient.
-  static constexpr int part(bool backward) { return backward && Width <= 64 ? 32 : std::min(Width, 64); }
+  static constexpr int panel = Panel, warp_rows = WarpRows, warps_together = 1;
+  /// A panel is made in parts of so many columns, which leave registers for the gradient.
+  static constexpr int part(bool backward) { return backward ? 32 : std::min(Panel, 64); }
 
   __device__ __forceinline__ static bool compiled() { return true; }
   __device__ __forceinline__ static void publish() { __syncthreads(); }
 
   /// Adds the columns from `first` of left weights, or of left weights^T for Depth::across.
-  template <Depth Way, int Rows, int Columns, class Left, class Tile>
-  __device__ __forceinline__ static void multiply(WarpTile<Rows, Columns, T>& tile, const Left& lefts,
-                                                  Tile weights, int first) {
-#pragma unroll(Left::unrolled)
-    for (int k = 0; k < Left::terms / patch; ++k) {
-      FragmentOf<T> left[Rows / patch];
+  template <Depth Way, int Rows, int Columns, int Terms, class Tile>
+  __device__ __forceinline__ static void multiply(WarpTile<Rows, Columns, T>& tile,
+                                                  const Signal<T, Rows, Terms>& left, Tile weights,
+                                                  int first) {
 #pragma unroll
-      for (int i = 0; i < Rows / patch; ++i) left[i] = lefts.at(i, k);
+    for (int k = 0; k < Terms / patch; ++k) {
 #pragma unroll
       for (int j = 0; j < Columns / patch; ++j) {
         constexpr bool down = Way == Depth::down;
@@ -117,57 +106,53 @@ struct WarpProducts {
         const auto right = weights.template read<Way, true>(down ? term : line, down ? line : term);
 #pragma unroll
         for (int i = 0; i < Rows / patch; ++i) {
-          left[i].multiply(tile.sums[i][2 * j], right, 0);
-          left[i].multiply(tile.sums[i][2 * j + 1], right, 1);
+          left.patches[i][k].multiply(tile.sums[i][2 * j], right, 0);
+          left.patches[i][k].multiply(tile.sums[i][2 * j + 1], right, 1);
         }
       }
     }
   }
 
-  /// Square parts read the least shared memory. Two warps with the same lines sum the biases of half each, if
-  /// there is more than one patch.
-  using HiddenGradient = WarpTile<Width / 2, Width / 2, T>;
-  static constexpr int bias_patches = std::max(Width / 4 / patch, 1);
-  __device__ __forceinline__ static int2 hidden_corner() {
+  /// Quarters of a square read the least shared memory. Two warps with the same lines start at different
+  /// patches, if there are two, and each sums the biases of its first.
+  using SquarePart = WarpTile<Panel / 2, Panel / 2, T>;
+  __device__ __forceinline__ static int2 corner_in_square() {
     const int side = warp_in_team() % 2;
-    return {warp_in_team() / 2 * (Width / 2) + side * (Width / 4 / patch * patch), side * (Width / 2)};
+    return {warp_in_team() / 2 * (Panel / 2) + side * (Panel / 4 / patch * patch), side * (Panel / 2)};
   }
 
-  /// Adds a warp's part of lefts^T rights, whose patch (i, j) is at the lines corner.x ^ 16 i and corner.y +
-  /// 16 j.
-  /// Adds the biases of whichever side is the deltas.
-  template <bool LeftDeltas, int Rows, int Columns, class Left, class Right>
-  __device__ __forceinline__ static void add_transposed(WarpTile<Rows, Columns, T>& total, int2 corner,
-                                                        Left lefts, Right rights, int rows,
-                                                        BiasTarget target) {
+  /// A warp's part of lefts^T rights, whose patch (i, j) is at the lines corner.x ^ 16 i and corner.y + 16 j.
+  /// The biases are those of whichever side is the deltas.
+  template <class Part, bool LeftDeltas, class Left, class Right>
+  __device__ __forceinline__ static TileGradient<Part> gradient(int2 corner, Left lefts, Right rights,
+                                                                int rows, BiasColumn target) {
+    constexpr int down = Part::lane_rows / 2, across = Part::lane_pairs / 2;
     struct Operands {
-      FragmentOf<T> left[Rows / patch], right[Columns / patch];
+      FragmentOf<T> left[down], right[across];
     };
     const auto read = [&](int row) {
       Operands operands;
 #pragma unroll
-      for (int i = 0; i < Rows / patch; ++i)
+      for (int i = 0; i < down; ++i)
         operands.left[i] = lefts.template read<Depth::down>(row, corner.x ^ patch * i);
 #pragma unroll
-      for (int j = 0; j < Columns / patch; ++j)
+      for (int j = 0; j < across; ++j)
         operands.right[j] = rights.template read<Depth::down, true>(row, corner.y + patch * j);
       return operands;
     };
+    TileGradient<Part> sums;
+    const std::uint32_t selector = lane_row() == target.column ? pair_of_ones<T> : 0;
     const auto add = [&](const Operands& operands) {
 #pragma unroll
-      for (int j = 0; j < Columns / 8; ++j) {
+      for (int j = 0; j < 2 * across; ++j) {
 #pragma unroll
-        for (int i = 0; i < Rows / patch; ++i)
-          operands.left[i].multiply(total.sums[i][j], operands.right[j / 2], j % 2);
+        for (int i = 0; i < down; ++i)
+          operands.left[i].multiply(sums.weights.sums[i][j], operands.right[j / 2], j % 2);
       }
-#pragma unroll
-      for (int i = 0; i < (LeftDeltas ? bias_patches : 1); ++i) {
-        const std::uint32_t selector = lane_row() == target.column + i ? pair_of_ones<T> : 0;
-        mma_16<T>(target.sums[0], LeftDeltas ? operands.left[i].words : operands.right[0].words,
-                  {selector, selector});
-      }
+      mma_16<T>(sums.biases[0], LeftDeltas ? operands.left[0].words : operands.right[0].words,
+                {selector, selector});
     };
-    if constexpr (PersistentTuning::warp_rows(Width, true) == patch) {
+    if constexpr (WarpRows == patch) {
 #pragma unroll 1
       for (int row = 0; row < rows; row += patch) add(read(row));
     } else {
@@ -181,14 +166,15 @@ struct WarpProducts {
         add(odd);
       }
     }
+    return sums;
   }
 };
 
-template <class T>
+template <class T, int WarpRows>
 struct GroupProducts {
   using Operand = T;
-  static constexpr int width = 64, warps_together = team_warps;
-  static constexpr int part(bool /*backward*/) { return width; }
+  static constexpr int panel = 64, warp_rows = WarpRows, warps_together = team_warps;
+  static constexpr int part(bool /*backward*/) { return panel; }
 
   __device__ __forceinline__ static bool compiled() { return on_hopper(); }
   __device__ __forceinline__ static void publish() {
@@ -212,44 +198,52 @@ struct GroupProducts {
     group_wait<0>(tile.sums);
   }
 
-  using HiddenGradient = WarpTile<patch, width, T>;
-  static constexpr int bias_patches = 1;
-  __device__ __forceinline__ static int2 hidden_corner() { return {patch * warp_in_team(), 0}; }
+  using SquarePart = WarpTile<patch, panel, T>;
+  __device__ __forceinline__ static int2 corner_in_square() { return {patch * warp_in_team(), 0}; }
 
   /// `rows` is a multiple of the team's.
-  template <bool LeftDeltas, int Columns, class Left, class Right>
-  __device__ __forceinline__ static void add_transposed(WarpTile<patch, Columns, T>& total, int2 /*corner*/,
-                                                        Left lefts, Right rights, int rows,
-                                                        BiasTarget target) {
-    constexpr int team_rows = team_warps * PersistentTuning::warp_rows(width, true);
+  template <class Part, bool LeftDeltas, class Left, class Right>
+  __device__ __forceinline__ static TileGradient<Part> gradient(int2 /*corner*/, Left lefts, Right rights,
+                                                                int rows, BiasColumn target) {
+    constexpr int team_rows = team_warps * WarpRows;
     const auto selector = SwizzledTile<T, patch>{target.selectors}.from(8 * target.column);
+    TileGradient<Part> sums;
+    const auto add_rows = [&](auto with_biases) {
 #pragma unroll 1
-    for (int first = 0; first < rows; first += team_rows) {
-      group_fence(total.sums, target.sums);
+      for (int first = 0; first < rows; first += team_rows) {
+        group_fence(sums.weights.sums, sums.biases);
 #pragma unroll
-      for (int row = 0; row < team_rows; row += patch) {
-        const std::uint64_t left = lefts.from(first).template descriptor<Depth::down>(row);
-        const std::uint64_t right = rights.from(first).template descriptor<Depth::down>(row);
-        group_mma_shared<T, true, true>(total.sums[0], left, right);
-        // A descriptor repeats a narrow tile's lines, so each warp gets the sums of all 16.
-        group_mma_shared<T, true, false>(target.sums, LeftDeltas ? left : right,
-                                         selector.template descriptor<Depth::across>(0));
+        for (int row = 0; row < team_rows; row += patch) {
+          const std::uint64_t left = lefts.from(first).template descriptor<Depth::down>(row);
+          const std::uint64_t right = rights.from(first).template descriptor<Depth::down>(row);
+          group_mma_shared<T, true, true>(sums.weights.sums[0], left, right);
+          // A descriptor repeats a narrow tile's lines, so each warp gets the sums of all 16.
+          if constexpr (with_biases) {
+            group_mma_shared<T, true, false>(sums.biases, LeftDeltas ? left : right,
+                                             selector.template descriptor<Depth::across>(0));
+          }
+        }
+        group_commit();
+        group_wait<0>(sums.weights.sums, sums.biases);
       }
-      group_commit();
-      group_wait<0>(total.sums, target.sums);
-    }
+    };
+    target.wanted ? add_rows(std::true_type{}) : add_rows(std::false_type{});
+    return sums;
   }
 };
 
 /// Calls use(Products{}) for the products of a plan.
-template <class Use>
+template <bool Backward, class Use>
 void with_products(const PersistentPlan& plan, Use use) {
-  const auto with_operand = [&](auto operand) {
-    using T = decltype(operand);
-    if (plan.wgmma) return use(GroupProducts<T>{});
-    if (plan.width == 32) return use(WarpProducts<T, 32>{});
-    if (plan.width == 64) return use(WarpProducts<T, 64>{});
-    return use(WarpProducts<T, 128>{});
+  const auto with_operand = [&]<class T>(T /*operand*/) {
+    if constexpr (Backward) {
+      if (plan.warp_rows == 16)
+        return plan.wgmma ? use(GroupProducts<T, 16>{}) : use(WarpProducts<T, 64, 16>{});
+    } else {
+      if (plan.panel == 128) return use(WarpProducts<T, 128, 32>{});
+    }
+    if (plan.panel == 32) return use(WarpProducts<T, 32, 32>{});
+    return plan.wgmma ? use(GroupProducts<T, 32>{}) : use(WarpProducts<T, 64, 32>{});
   };
   plan.operands == Element::bf16 ? with_operand(Bfloat16{}) : with_operand(Float16{});
 }

@@ -21,8 +21,10 @@ struct RowRange {
   }
 };
 
-__device__ __forceinline__ RowRange rows_from(Index first, Index end) {
-  return {first, at_most(warp_size, end - first)};
+/// lane_index(), in a form that the compiler cannot take out of a loop. It would otherwise keep the offsets
+/// for every type and alignment in registers throughout.
+__device__ __forceinline__ int fresh_lane() {
+  return __shfl_sync(all_lanes, lane_index(), lane_index()) & (warp_size - 1);
 }
 
 /// Whether four adjacent elements from a multiple of 4 can move as one.
@@ -76,54 +78,78 @@ __device__ __forceinline__ void prefetch_rows(const Matrix<const Any>& matrix, R
   constexpr int line_bytes = 128;
   const int bytes = matrix.data.element() == Element::f32 ? 4 : 2;
   const char* row =
-      rows.places(static_cast<const char*>(raw(matrix.data)), matrix.stride * bytes)(lane_index());
+      rows.places(static_cast<const char*>(raw(matrix.data)), matrix.stride * bytes)(fresh_lane());
 #pragma unroll 1
   for (int byte = 0; byte < static_cast<int>(matrix.columns) * bytes; byte += line_bytes)
     prefetch(row + byte);
 }
 
-/// Brings Rows rows into a warp's own part of a tile, with zeros past their columns. Aligned 16-bit rows go
-/// there in the background; others go as far as the L2 cache.
-template <class T, int Rows, int Width>
+/// Brings Rows rows into a warp's own part of each panel p, which is tiles(p), with zeros past their columns.
+/// 16-bit rows that are aligned to 4 bytes go there in the background; others go as far as the L2 cache.
+template <class T, int Rows, int Panel>
 struct InputRows {
   const Matrix<const Any>& inputs;
 
   __device__ __forceinline__ bool in_background() const {
-    return inputs.data.element() != Element::f32 && rows_aligned<8>(as<T>(inputs));
+    return inputs.data.element() != Element::f32 && rows_aligned<2>(as<T>(inputs));
   }
 
-  __device__ __forceinline__ void start(SwizzledTile<T, Width> tile, RowRange rows) const {
+  template <class Tiles>
+  __device__ __forceinline__ void start(Tiles tiles, RowRange rows) const {
     if (!in_background()) return prefetch_rows(inputs, rows);
-    constexpr int lanes_across = Width / 8;
-    const int column = lane_index() % lanes_across * 8;
-    const int bytes = 2 * std::max(0, std::min(8, static_cast<int>(inputs.columns) - column));
-    const auto source = rows.places(raw(as<T>(inputs.data)) + (bytes > 0 ? column : 0), inputs.stride);
-    // Unrolled, each copy's offsets would hold registers for the whole kernel.
 #pragma unroll 1
-    for (int first = 0; first < Rows; first += warp_size / lanes_across) {
-      const int row = first + lane_index() / lanes_across;
-      copy_async<16>(&tile.template at<uint4>(row, column), source(row), bytes);
+    for (int p = 0; p * Panel < static_cast<int>(inputs.columns); ++p) {
+      if (rows_aligned<8>(as<T>(inputs))) {
+        copy<8>(tiles(p), p * Panel, rows);
+      } else if (rows_aligned<4>(as<T>(inputs))) {
+        copy<4>(tiles(p), p * Panel, rows);
+      } else {
+        copy<2>(tiles(p), p * Panel, rows);
+      }
     }
     commit_copies();
   }
 
-  __device__ __forceinline__ void finish(SwizzledTile<T, Width> tile, RowRange rows) const {
+  /// A barrier of the warp must follow.
+  template <class Tiles>
+  __device__ __forceinline__ void finish(Tiles tiles, RowRange rows) const {
     wait_copies<0>();
-    if (!in_background()) {
-      constexpr int lanes_across = Width / 4, step = warp_size / lanes_across, in_flight = 8;
-      const int column = lane_index() % lanes_across * 4;
+    if (in_background()) return;
+    constexpr int lanes_across = Panel / 4, step = warp_size / lanes_across, in_flight = 8;
+    const int lane = fresh_lane(), column = lane % lanes_across * 4;
 #pragma unroll 1
-      for (int row = lane_index() / lanes_across; row < Rows; row += in_flight * step) {
+    for (int p = 0; p * Panel < static_cast<int>(inputs.columns); ++p) {
+#pragma unroll 1
+      for (int row = lane / lanes_across; row < Rows; row += in_flight * step) {
         float4 quads[in_flight];
-        load_quads<T>(quads, inputs, rows, row, step, column);
+        load_quads<T>(quads, inputs, rows, row, step, p * Panel + column);
 #pragma unroll
         for (int i = 0; i < in_flight; ++i) {
-          tile.template at<uint2>(row + i * step, column) =
+          tiles(p).template at<uint2>(row + i * step, column) =
               make_uint2(pack_pair<T>(quads[i].x, quads[i].y), pack_pair<T>(quads[i].z, quads[i].w));
         }
       }
     }
-    __syncwarp();
+  }
+
+ private:
+  /// The panel from column `first`, Count elements at a time.
+  template <int Count>
+  __device__ __forceinline__ void copy(SwizzledTile<T, Panel> tile, int first, RowRange rows) const {
+    constexpr int lanes_across = std::min(Panel / Count, warp_size);
+    const int lane = fresh_lane();
+#pragma unroll
+    for (int left = 0; left < Panel; left += lanes_across * Count) {
+      const int column = left + lane % lanes_across * Count;
+      const int count = std::max(0, std::min(Count, static_cast<int>(inputs.columns) - first - column));
+      const auto source =
+          rows.places(raw(as<T>(inputs.data)) + (count > 0 ? first + column : 0), inputs.stride);
+#pragma unroll 4
+      for (int top = 0; top < Rows; top += warp_size / lanes_across) {
+        const int row = top + lane / lanes_across;
+        copy_async<2 * Count>(&tile.template at<T>(row, column), source(row), 2 * count);
+      }
+    }
   }
 };
 

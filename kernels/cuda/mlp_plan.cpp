@@ -49,7 +49,7 @@ MlpPlan::MlpPlan(const CudaBackend& backend, const MlpWork& work, bool training)
   choose_blocks(work, training, backend.variant());
   persistent = plan_persistent(backend, work);
   if (persistent) {
-    members_a_launch = 1;
+    members_a_launch = at_most(FusedTuning::waves * gpu_.multiprocessors / persistent->blocks, work.members);
     tail_takes_steps = false;
   }
   if (head > 0) place_head(work);
@@ -193,11 +193,10 @@ void MlpPlan::place_head(const MlpWork& work) {
 void MlpPlan::place_ends(const MlpWork& work) {
   // Room for the most blocks and members that any launch on fewer rows could be given.
   const Index processors = gpu_.multiprocessors, most = FusedTuning::waves * processors;
-  const Index members = head == 0 ? std::min(work.members, most) : 1;
-  const Index tiles = ceil_div<Index>(lines_of(work, chunk_rows), line_multiple);
-  at.tail_parts = take(std::max(std::min(most, members * std::min(tiles, processors)) * tail.size,
-                                persistent ? persistent->blocks * work.shape.size() : 0),
-                       sizeof(float));
+  const Index members = head == 0 || persistent ? std::min(work.members, most) : 1;
+  const Index tiles = ceil_div<Index>(lines_of(work, persistent ? work.batch : chunk_rows), line_multiple);
+  const Index part = persistent ? work.shape.size() : tail.size;
+  at.tail_parts = take(std::min(most, members * std::min(tiles, processors)) * part, sizeof(float));
   at.loss_parts = take(std::max(most, processors * LayerTuning::loss_residents), sizeof(double));
   at.steps = take(members * FusedTuning::steps_a_launch, sizeof(Step));
 }

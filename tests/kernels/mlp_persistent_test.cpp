@@ -18,6 +18,27 @@ class MlpPersistent : public MlpChecks {
     expect_forward(network, samples);
     expect_gradient(network, samples);
   }
+
+  /// Each member has `shape.rows` rows, from 7 after the last one's, and takes two steps.
+  void expect_solo_bits(const Case& shape, Index members) {
+    SCOPED_TRACE(shape);
+    const Share share{shape.rows, 7};
+    Case all = shape;
+    all.rows += (members - 1) * share.apart;
+    const Samples samples = any_samples(all, random), last = samples.slice(all.rows - share.rows, share.rows);
+    std::vector networks(members, reference::random_network(shape.shape(), shape.operands, random));
+    networks.back() = reference::random_network(shape.shape(), shape.operands, random);
+    std::vector starts(members, defaults);
+    starts.back() = brisk;
+    TrainingRun together(backend, networks, starts), alone(backend, networks.back(), brisk);
+    const Index batch = shape.rows - 9;
+    EXPECT_EQ(together.train(samples, share, batch).slice(2 * (members - 1), 2).values,
+              alone.train(last, batch).values);
+    EXPECT_TRUE(together.state_bits(members - 1) == alone.state_bits());
+    const auto outputs = run_forward(backend, networks, samples, share).outputs;
+    EXPECT_EQ(outputs.slice((members - 1) * share.rows, share.rows).values,
+              run_forward(backend, networks.back(), last).outputs.values);
+  }
 };
 
 TEST_P(MlpPersistent, IsReportedWhenForced) {
@@ -27,18 +48,18 @@ TEST_P(MlpPersistent, IsReportedWhenForced) {
   }
 }
 
+// Alone, a batch's tiles go to a block each. Once members are half as many as multiprocessors, one block
+// takes them all.
 TEST_P(MlpPersistent, MembersEqualTheirSoloRuns) {
-  const Case shape{.widths = {9, 20, 3}, .rows = 57, .operands = f16, .loss = Loss::huber, .weighted = true};
-  const Share share{50, 7};
-  const Samples samples = any_samples(shape, random);
-  const std::vector members = {reference::random_network(shape.shape(), f16, random),
-                               reference::random_network(shape.shape(), f16, random)};
-  TrainingRun both(backend, members, {defaults, brisk}), second(backend, members[1], brisk);
-  both.train(samples, share, 20);
-  second.train(samples.slice(share.apart, share.rows), 20);
-  EXPECT_TRUE(both.state_bits(1) == second.state_bits());
-  EXPECT_EQ(run_forward(backend, members, samples, share).outputs.slice(share.rows, share.rows).values,
-            run_forward(backend, members[1], samples.slice(share.apart, share.rows)).outputs.values);
+  expect_solo_bits(
+      {.widths = {9, 20, 3}, .rows = 280, .operands = f16, .loss = Loss::huber, .weighted = true}, 2);
+}
+
+TEST_P(MlpPersistent, LargeEnsemblesEqualTheirSoloRuns) {
+  for (const Index members : {5, 600}) {
+    expect_solo_bits({{100, 50, 50, 6}, 1009, packed, 1, bf16, Narrow::both}, members);
+    expect_solo_bits({{128, 70, 100, 3}, 700, packed, 1, f16}, members);
+  }
 }
 
 // On three multiprocessors a block takes several tiles, the last of them ragged, through buffers that are
@@ -64,6 +85,13 @@ TEST_P(MlpPersistent, FillsItsRegistersAtEachWidth) {
   check({{64, 64, 33, 64, 64, 49, 64, 15}, 33, padded, 1, f16, Narrow::inputs});
   check({{128, 97, 128, 12}, 57, packed, 1, bf16, Narrow::both});
   check({{70, 128, 1}, 1, odd, 1, f16, Narrow::outputs});
+}
+
+// The rows are aligned to 8, 4 and 2 bytes.
+TEST_P(MlpPersistent, TakesLevelsOfSeveralPanels) {
+  check({{100, 20, 6}, 790, packed, 1, bf16, Narrow::both});
+  check({{134, 40, 3}, 35, packed, 1, f16, Narrow::both});
+  check({{63, 50, 70, 33, 5}, 37, packed, 1, bf16, Narrow::both});
 }
 
 TEST_P(MlpPersistent, TakesEachActivationAndLoss) {
@@ -102,8 +130,8 @@ TEST_P(MlpPersistent, KeepsDeltasOutsideTheRangeOfF16) {
   }
 }
 
-TEST_P(MlpPersistent, LargeBatchTakesSeveralLaunches) {
-  const Index rows = 5'000'000;  // more than 2^15 for each multiprocessor of an H100
+TEST_P(MlpPersistent, LargeBatchDoesNotDrift) {
+  const Index rows = 5'000'000;
   const auto [network, one] = draw_problem({{2, 4, 1}, 1, packed, 1, bf16, Narrow::both}, random);
   Samples all = one;
   all.inputs = {rows, 2};
@@ -113,7 +141,7 @@ TEST_P(MlpPersistent, LargeBatchTakesSeveralLaunches) {
                     single = run_gradient(backend, network, one);
   for (std::size_t i = 0; i < single.gradient.values.size(); ++i) {
     EXPECT_NEAR(actual.gradient.values[i], single.gradient.values[i],
-                0x1p-12 * std::abs(single.gradient.values[i]));
+                0x1p-15 * std::abs(single.gradient.values[i]));
   }
 }
 

@@ -38,6 +38,8 @@ TEST_P(MlpVariants, EachShapeGetsItsRoute) {
   EXPECT_THAT(route_of({{6, 20, 3}, 1}), IsSupersetOf({"mlp_forward/rowwise", "mlp_train/resident"}));
   EXPECT_THAT(route_of({{6, 20, 3}, 100}),
               IsSupersetOf({"mlp_forward/fused", "mlp_gradient/fused", "mlp_train/fused"}));
+  EXPECT_THAT(route_of({{6, 20, 3}, 257, packed, 1, bf16}),
+              IsSupersetOf({"mlp_forward/persistent", "mlp_train/persistent"}));
   EXPECT_THAT(route_of({{1000, 50, 3}, 9}), IsSupersetOf({"mlp_train/mixed", "mlp_train/wide"}));
   EXPECT_THAT(route_of({{90, 20, 3}, 9, sparse, 0.1}), IsSupersetOf({"mlp_train/mixed", "mlp_train/sparse"}));
   EXPECT_THAT(route_of({{6, 20, 3}, 9, packed, 1, f64}), IsSupersetOf({"mlp_train/layered"}));
@@ -112,7 +114,7 @@ TEST_P(MlpVariants, FusedLayersTakeOverBeforeAResidualBlock) {
 
 /// Alone, a batch's tiles go to a block each. Among enough members, one block takes them all.
 TEST_P(MlpVariants, OneBlockMakesTheSumsOfMany) {
-  for (const auto& [operands, batch] : {std::pair{f32, 150}, {bf16, 270}}) {
+  for (const auto& [operands, batch] : {std::pair{f32, 150}, {bf16, 200}}) {
     const Case shape{.widths = {5, 18, 2}, .rows = 2 * batch + 9, .operands = operands};
     const auto network = reference::random_network(shape.shape(), operands, random);
     const Samples samples = any_samples(shape, random);
@@ -127,6 +129,7 @@ TEST_P(MlpVariants, OneBlockMakesTheSumsOfMany) {
 TEST_P(MlpVariants, FewerRowsOrMembersNeedNoMoreScratch) {
   for (const Case& shape : {Case{{100, 50, 50, 6}},
                             {{64, 64, 64, 16}, 0, packed, 1, bf16},
+                            {{256, 128, 16}, 0, packed, 1, bf16},
                             {{5000, 50, 6}},
                             {{5000, 50, 6}, 0, sparse},
                             {{30, 512, 512, 3}, 0, packed, 1, f16},

@@ -51,20 +51,5 @@ TEST_F(PersistentTraffic, TheLossAloneWritesNoParts) {
                 [&] { run_gradient(backend, network, samples, By::neither); });
 }
 
-// Only one multiprocessor brings a second launch within the emulator's reach.
-TEST_F(PersistentTraffic, ASecondLaunchAddsToTheFirstOnesParts) {
-  constexpr Index rows = (1 << 15) + 3000;
-  emulator::machine().multiprocessors = 1;
-  Context small({.device = "cuda", .variant = "persistent"});
-  const auto [tiny, samples] =
-      draw_problem({{8, 16, 4}, rows, Layout::packed, 1, Element::f16, Narrow::both}, random);
-  const reference::LossGradient expected = reference::loss_gradient(tiny, samples);
-  expect_within("gradient, f16 8-16-4 x 35768", {1.05, 1.05}, rows * (8 + 4) / 2, [&] {
-    const GradientRun actual = run_gradient(small.backend(), tiny, samples);
-    EXPECT_TRUE(agrees(actual.loss, {1, 1, {expected.loss}}));
-    EXPECT_TRUE(agrees(actual.gradient, expected.gradient));
-  });
-}
-
 }  // namespace
 }  // namespace fusefit::test

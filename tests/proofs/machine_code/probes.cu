@@ -155,6 +155,7 @@ __device__ void copy_one(uint32_t* data) {
 template <Wrapper Which>
 __device__ void probe_copy_async(uint32_t* data) {
   copy_one<Which, uint4, cute::SM80_CP_ASYNC_CACHEGLOBAL_ZFILL<uint4>>(data);
+  copy_one<Which, uint2, cute::SM80_CP_ASYNC_CACHEALWAYS_ZFILL<uint2>>(data);
   copy_one<Which, float, cute::SM80_CP_ASYNC_CACHEALWAYS_ZFILL<float>>(data);
 }
 
