@@ -14,6 +14,7 @@ namespace {
 constexpr Index block = 32;
 
 /// target[k * target_stride + i] = source[i * source_stride + k], for i below `lines` and k below `count`.
+/// Both are at most `block`.
 template <class T>
 void transpose_block(Index lines, Index count, const T* source, Index source_stride, T* target,
                      Index target_stride) {
@@ -41,9 +42,9 @@ void pack_block(const Pack& pack, Index rows, Index columns, const From* source,
   const Index source_column = pack.source_column_stride, target_column = pack.target_column_stride;
   if constexpr (std::is_same_v<From, To> && std::is_floating_point_v<To>) {
     constexpr int side = cpu::HWY_NAMESPACE::square_side<To>;
-    if (source_column == 1 && pack.target_row_stride == 1 && rows >= side)
+    if (source_column == 1 && target_column != 1 && pack.target_row_stride == 1 && rows >= side)
       return transpose_block(rows, columns, source, pack.source_row_stride, target, target_column);
-    if (pack.source_row_stride == 1 && target_column == 1 && columns >= side)
+    if (target_column == 1 && source_column != 1 && pack.source_row_stride == 1 && columns >= side)
       return transpose_block(columns, rows, source, source_column, target, pack.target_row_stride);
   }
   for (Index i = 0; i < rows; ++i) {

@@ -176,8 +176,7 @@ class Sieve {
   HWY_FLATTEN void merge_batch(const Seeker& seeker, std::span<Match> batch) const {
     const PairProblem& problem = policy.problem;
     Match* const list = seeker.list;
-    // The policy decides what is skipped: each pair is offered to a list that holds the real one's last
-    // match.
+    // The policy decides what is skipped: each pair is offered to a list of the last match alone.
     PairProblem single = problem;
     single.count = 1;
     int count = 0;

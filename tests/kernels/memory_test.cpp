@@ -78,6 +78,16 @@ TEST_P(MemoryKernels, PackTakesWideZeroAndNegativeStrides) {
   EXPECT_EQ(packed_from(9, -4, -1), (std::vector<float>{9, 8, 7, 5, 4, 3}));
 }
 
+TEST_P(MemoryKernels, PackTakesRowsThatOverlap) {
+  const Array<float> series = random.array(1, 75);
+  Array<float> windows{6, 70};
+  for (Index i = 0; i < windows.rows; ++i) std::copy_n(&series.values[i], windows.columns, &windows(i, 0));
+  const auto source = place(backend, series.values);
+  const auto target = Placed<float>::output(backend, windows.rows, windows.columns);
+  backend.pack({windows.rows, windows.columns, source.data(), 1, 1, target.data(), windows.columns, 1});
+  EXPECT_EQ(target.read().values, windows.values);
+}
+
 TEST_P(MemoryKernels, PackConvertsBetweenAllTypes) {
   using enum Element;
   const std::vector<double> exact = {0, -1.5, 0x1p-10, 384, -HUGE_VAL};

@@ -24,7 +24,9 @@ class Csr(NamedTuple):
     offsets: Array
     columns: int
 
-    ndim = 2  # type: ignore[misc]
+    @property
+    def ndim(self) -> int:
+        return 2
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -195,8 +197,8 @@ def output(out: Array | None, like: Array, shape: tuple[int, ...], dtype: str | 
     return out
 
 
-def same_kind(result: NDArray[Any], like: Data) -> Array:
-    """A result from the host, in the kind of array that `like` is. Text stays in NumPy."""
+def same_kind(result: Array, like: Data) -> Array:
+    """A NumPy array from the library, in the kind of array that `like` is. Text stays in NumPy."""
     if type(like) is np.ndarray:
         return result
     like = values_of(like)

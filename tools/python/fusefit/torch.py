@@ -165,9 +165,10 @@ class _Fused(torch.autograd.Function):
             torch.empty_like(parameter) if need else None
             for parameter, need in zip(parameters, needed[1:], strict=True)
         ]
-        views, gpu = export((rows, numeric(upstream, "gradient"), kept, by_inputs, *gradients))
+        arrays = rows, numeric(upstream, "gradient"), kept, by_inputs, *gradients
+        (inputs, targets, products, result, *results), gpu = export(arrays)
         with _workspace(pool, shape, parameters, gpu, owner) as workspace:
-            _core.pass_back(workspace.context, *views[:4], views[4:], workspace.network)
+            _core.pass_back(workspace.context, inputs, targets, products, result, results, workspace.network)
         return None, None, by_inputs, *gradients
 
 

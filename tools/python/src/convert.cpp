@@ -124,7 +124,7 @@ nb::handle numpy_type(nb::handle buffer) {
   return nb::object(nb::module_::import_("numpy").attr("asarray")(buffer).attr("dtype")).release();
 }
 
-// nanobind's own way imports NumPy and has it work out the type each time, which takes three times as long.
+// nanobind's own way imports NumPy and has it work out the type each time, which is slower.
 nb::object numpy_array(nb::handle buffer, nb::handle type, Index size, std::optional<Index> columns) {
   static PyObject* ndarray = nullptr;
   if (ndarray == nullptr) ndarray = nb::object(nb::module_::import_("numpy").attr("ndarray")).release().ptr();

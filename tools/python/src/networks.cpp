@@ -64,6 +64,7 @@ std::vector<OutputView> layer_views(std::size_t count, const OfLayer& of_layer) 
     std::swap(bias.row_stride, bias.column_stride);
     views.push_back(bias);
   }
+  if (views.size() != count) throw Error(ErrorCode::bad_input, "parameters: a bias is missing");
   return views;
 }
 
