@@ -1,5 +1,6 @@
 // The operations on a design matrix, which the public API reaches only inside a solve.
 #include "reference/design.hpp"
+#include "rough_features.hpp"
 #include "support/harness.hpp"
 
 namespace fusefit::bench {
@@ -14,6 +15,7 @@ struct Shape {
   Index rows, inputs, features;
   Activation activation = Activation::relu;
   double density = 1;  ///< under 1, the points are CSR
+  bool rough = false;  ///< takes rough features, of points and weights that f16 holds exactly
 };
 
 template <class T>
@@ -34,6 +36,9 @@ reference::Design random_design(const Shape& shape) {
                            random.array<double>(shape.rows, 1)};
   for (float& weight : design.weights.values)
     weight /= static_cast<float>(std::sqrt(shape.inputs * shape.density));
+  for (Array<float>* array : {&design.points, &design.weights}) {
+    for (float& value : array->values) value = shape.rough ? std::round(1024 * value) / 1024 : value;
+  }
   return design;
 }
 
@@ -163,7 +168,9 @@ class Gram final : public DesignWorkload<Real> {
     require_agreement(mismatches(found, expected));
   }
   void run() override {
-    this->backend.design_gram({this->next_design(), operands_, gram_.data(), &this->scratch, sketch_});
+    const kernels::DesignGram operation{this->next_design(), operands_, gram_.data(), &this->scratch,
+                                        sketch_};
+    this->shape.rough ? rough_design_gram(this->backend, operation) : this->backend.design_gram(operation);
   }
   Cost cost() const override {
     Cost cost = this->feature_cost();
@@ -202,9 +209,11 @@ class Iteration final : public DesignWorkload<Real> {
                                 this->rounding)));
   }
   void run() override {
-    this->backend.design_product({this->next_design(), vectors_in_.matrix(count_, this->order),
-                                  values_.matrix(this->shape.rows, count_), products_.data(),
-                                  &this->scratch});
+    const kernels::DesignProduct operation{this->next_design(), vectors_in_.matrix(count_, this->order),
+                                           values_.matrix(this->shape.rows, count_), products_.data(),
+                                           &this->scratch};
+    this->shape.rough ? rough_design_product(this->backend, operation)
+                      : this->backend.design_product(operation);
   }
   Cost cost() const override {
     Cost cost = this->feature_cost();
@@ -243,6 +252,12 @@ void add_workloads(Suite& suite) {
   suite.add<Iteration<float>>(name_of("iteration/f32/10", ragged), ragged, Index{10});
   suite.add<Iteration<double>>(name_of("iteration/f64/1", middling), middling, Index{1});
 
+  if (suite.on_gpu()) {
+    const Shape rough{
+        .rows = target.rows, .inputs = target.inputs, .features = target.features, .rough = true};
+    suite.add<Iteration<float>>(name_of("iteration/rough/1", rough), rough, Index{1});
+    suite.add<Gram<float>>(name_of("sketch/rough", rough), rough, bf16, 2 * scale);
+  }
   suite.add<Gram<float>>(name_of("sketch/bf16", target), target, bf16, 4 * scale);
   suite.add<Gram<float>>(name_of("sketch/f32", ragged), ragged, f32, Index{8});
   suite.add<Gram<float>>(name_of("gram/bf16", ragged), ragged, bf16, Index{1});

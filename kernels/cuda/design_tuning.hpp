@@ -25,6 +25,7 @@ struct DesignTuning {
 struct SplitTuning {
   static constexpr int threads = 256;
   static constexpr int most_inputs = 128;  ///< a warp's lines then take 128 registers a lane
+  static constexpr int few_inputs = 64;  ///< half as many leave room for a second block, or for wgmma's sums
   static constexpr Index waves = 4;
 };
 

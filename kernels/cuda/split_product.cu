@@ -8,22 +8,17 @@
 // z lacks only low x low, 2^-22 of each term. The small products have sums of their own, so the tensor core
 // cuts the large sum once for every 16 inputs. Sums over s are ordinary f32 additions.
 //
-// Rough lines take one product and have no units. Up to 64 inputs, two blocks then share a multiprocessor.
-#include "cuda/design_entries.cuh"
-#include "cuda/warp_tile.cuh"
+// Rough lines take one product and have no units. Up to 64 inputs, an H100 then runs two blocks on each
+// multiprocessor.
+#include "cuda/split_held.cuh"
 
 namespace fusefit::kernels::cuda {
 namespace {
 
-constexpr int threads = SplitTuning::threads, warp_lines = 2 * patch,
-              block_lines = threads / warp_size * warp_lines;
-constexpr int deep = SplitTuning::most_inputs, shallow = deep / 2;
-static_assert(SplitLines::group == patch);
+constexpr int threads = SplitTuning::threads, deep = SplitTuning::most_inputs,
+              shallow = SplitTuning::few_inputs;
 
-using Half = FragmentOf<Float16>;
 using Reader = FragmentReader<Depth::across, Float16, true>;
-/// A step's held lines by its streamed lines, or by 16 outputs.
-using Step = WarpTile<warp_lines, patch>;
 
 /// Streamed lines in shared memory.
 template <bool Rough>
@@ -56,94 +51,53 @@ struct Stage {
   }
 };
 
-__device__ __forceinline__ Index first_held_line() {
-  return Index{blockIdx.x} * block_lines + warp_index() * warp_lines;
-}
-
-/// A lane's rows of a fragment are neighbouring lines, so that it can store them as a pair.
-__device__ __forceinline__ Index held_line(int r) {
-  return first_held_line() + r / 2 * patch + 2 * lane_row() + r % 2;
-}
-
-/// A warp's lines.
+/// The features of a warp's lines and the 16 from `first` in a stage.
 template <bool Rough, int MostDepth>
-class HeldLines {
- public:
-  __device__ __forceinline__ explicit HeldLines(const SplitLines& lines) : depth_(lines.depth()) {
-    unrolled<Step::lane_rows>([&](int r) {
-      const Index own = std::min(held_line(r), lines.halves.rows - 1);
-      units_[r] = raw(lines.terms.data)[own];
-      offsets_[r] = raw(lines.terms.data)[lines.terms.stride + own];
-      const auto* words = reinterpret_cast<const std::uint32_t*>(raw(lines.halves.data) +
-                                                                 own * lines.halves.stride + lane_column());
-      unrolled<2 * fragments>([&](int eighth) {
-        const int word = eighth % 2 * 2 + r % 2;
-        high_[eighth / 2][r / 2].words[word] = has(eighth / 2) ? words[4 * eighth] : 0;
-        low_[eighth / 2][r / 2].words[word] = !Rough && has(eighth / 2) ? words[4 * eighth + depth_ / 2] : 0;
-      });
+__device__ __forceinline__ Step features_of(const FeatureFunction& function,
+                                            const HeldLines<Rough, MostDepth>& held,
+                                            const Stage<Rough>& stage, int first) {
+  constexpr int together = SplitLines::depth_step / Half::depth;
+  const auto term = [&](int row, int p) { return load_pair(stage.terms.at(row, first + Step::column(p))); };
+  Step large, small;
+  if constexpr (Rough) {
+    Step::for_each_pair([&](int r, int p) {
+      large.at(r, p, 0) = held.offsets[r] + term(1, p).x;
+      large.at(r, p, 1) = held.offsets[r] + term(1, p).y;
     });
   }
-
-  /// The features of these lines and the 16 from `first` in a stage.
-  __device__ __forceinline__ Step features(const FeatureFunction& function, const Stage<Rough>& stage,
-                                           int first) const {
-    Step large, small;
-    if constexpr (Rough) {
-      Step::for_each_pair([&](int r, int p) {
-        const float2 offset = load_pair(stage.terms.at(1, first + Step::column(p)));
-        large.at(r, p, 0) = offsets_[r] + offset.x;
-        large.at(r, p, 1) = offsets_[r] + offset.y;
-      });
-    }
-    Reader highs = stage.highs, lows = stage.lows;
-    const auto add = [](Step& sums, const Half(&held)[2], const Half& streamed) {
-      unrolled<4>([&](int i) { held[i / 2].multiply(sums.sums[i / 2][i % 2], streamed, i % 2); });
-    };
-    unrolled<fragments / together>([&](int run) {
-      if (!has(run * together)) return;
-      Half high[together], low[together];
-      unrolled<together>([&](int k) {
-        high[k] = highs.read(first);
-        if constexpr (!Rough) low[k] = lows.read(first);
-        highs.advance();
-        lows.advance();
-      });
-      unrolled<together>([&](int k) {
-        if constexpr (!Rough) add(small, low_[run * together + k], high[k]);
-        add(large, high_[run * together + k], high[k]);
-        if constexpr (!Rough) add(small, high_[run * together + k], low[k]);
-      });
+  Reader highs = stage.highs, lows = stage.lows;
+  unrolled<MostDepth / SplitLines::depth_step>([&](int run) {
+    if (!held.has(run * together)) return;
+    Half high[together], low[together];
+    unrolled<together>([&](int k) {
+      high[k] = highs.read(first);
+      if constexpr (!Rough) low[k] = lows.read(first);
+      highs.advance();
+      lows.advance();
     });
-
-    float z[4 * Step::lane_rows];
-    unrolled<Step::lane_pairs>([&](int p) {
-      const float2 unit = load_pair(stage.terms.at(0, first + Step::column(p)));
-      const float2 offset = load_pair(stage.terms.at(1, first + Step::column(p)));
-      unrolled<2 * Step::lane_rows>([&](int i) {
-        const int r = i / 2, side = i % 2;
-        z[8 * p + i] = Rough
-                           ? large.at(r, p, side)
-                           : fmaf(fmaf(small.at(r, p, side), 1 / SplitLines::low_scale, large.at(r, p, side)),
-                                  units_[r] * (side == 0 ? unit.x : unit.y),
-                                  offsets_[r] + (side == 0 ? offset.x : offset.y));
-      });
+    unrolled<together>([&](int k) {
+      const auto add = [&](Step& sums, const auto& lefts, const Half& right) {
+        unrolled<4>(
+            [&](int i) { lefts[i / 2][run * together + k].multiply(sums.sums[i / 2][i % 2], right, i % 2); });
+      };
+      if constexpr (!Rough) add(small, held.low, high[k]);
+      add(large, held.high, high[k]);
+      if constexpr (!Rough) add(small, held.high, low[k]);
     });
-    Rough ? evaluate_roughly(function, z) : evaluate(function, z);
-    unrolled<4 * Step::lane_rows>([&](int i) { large.at(i % 8 / 2, i / 8, i % 2) = z[i]; });
-    return large;
-  }
+  });
 
- private:
-  static constexpr int fragments = MostDepth / Half::depth, together = SplitLines::depth_step / Half::depth;
-
-  __device__ __forceinline__ bool has(int fragment) const {
-    return fragment < together || fragment / together * SplitLines::depth_step < depth_;
-  }
-
-  int depth_;
-  Half high_[fragments][2], low_[fragments][2];
-  float units_[Step::lane_rows], offsets_[Step::lane_rows];
-};
+  float z[4 * Step::lane_rows];
+  Step::for_each_pair([&](int r, int p) {
+    const float2 pair = Rough
+                            ? large.pair(r, p)
+                            : held.preactivate(r, large.pair(r, p), small.pair(r, p), term(0, p), term(1, p));
+    z[8 * p + 2 * r] = pair.x;
+    z[8 * p + 2 * r + 1] = pair.y;
+  });
+  Rough ? evaluate_roughly(function, z) : evaluate(function, z);
+  unrolled<4 * Step::lane_rows>([&](int i) { large.at(i % 8 / 2, i / 8, i % 2) = z[i]; });
+  return large;
+}
 
 /// Each of the 16 streamed lines keeps a sum of its own.
 __device__ __forceinline__ void add_for_one_output(Step& sums, Step& h, SharedTile coefficients) {
@@ -169,8 +123,7 @@ __device__ __forceinline__ void add_for_outputs(Step& sums, Step& h, SharedTile 
   });
 }
 
-/// Adds a stage's lines from `line` to `stop`. The usual cases have loops of their own, with no choice
-/// inside.
+/// Adds a stage's lines from `line` to `stop`. The usual cases get loops with no choice inside.
 template <bool Rough, int MostDepth>
 __device__ __forceinline__ void add_steps(Step& sums, const FeatureFunction& function,
                                           const HeldLines<Rough, MostDepth>& held, const Stage<Rough>& stage,
@@ -178,7 +131,7 @@ __device__ __forceinline__ void add_steps(Step& sums, const FeatureFunction& fun
   const auto run = [&](const FeatureFunction& known, int known_outputs) {
 #pragma unroll 1
     for (; line < stop; line += patch) {
-      Step h = held.features(known, stage, line);
+      Step h = features_of(known, held, stage, line);
       if (known_outputs == 1) {
         add_for_one_output(sums, h, stage.coefficients.from(0, line));
       } else {
@@ -194,30 +147,9 @@ __device__ __forceinline__ void add_steps(Step& sums, const FeatureFunction& fun
   run(function, outputs);
 }
 
-__device__ __forceinline__ void store_period(const SplitProduct& product, Step& sums, Index period,
-                                             int outputs) {
-  if (!product.folds && outputs == 1) {
-    unrolled<Step::lane_rows>([&](int r) {
-      sums.at(r, 0, 0) =
-          warp_sum<1, 4>((sums.at(r, 0, 0) + sums.at(r, 0, 1)) + (sums.at(r, 1, 0) + sums.at(r, 1, 1)));
-    });
-  }
-  const Index first_row =
-      product.folds ? period * patch : period * product.coefficients.rows + blockIdx.z * patch;
-  const int rows = product.folds ? at_most(patch, product.target.rows - first_row) : outputs;
-  with_panel_type<float>(product.target, [&](auto target) {
-    unrolled<8>([&](int i) {
-      const int r = i / 4 * 2, p = i / 2 % 2, side = i % 2, row = Step::column(p) + side;
-      if (row >= rows || held_line(r) >= target.columns) return;
-      store_pair(raw(target.data) + (first_row + row) * target.stride + held_line(r),
-                 make_float2(sums.at(r, p, side), sums.at(r + 1, p, side)));
-    });
-  });
-}
-
 /// The grid counts blocks of held lines, spans of whole periods, and sixteens of outputs.
 template <bool Rough, int MostDepth>
-__global__ void __launch_bounds__(threads, MostDepth == shallow ? 2 : 1)
+__global__ void __launch_bounds__(threads, MostDepth == shallow && PointTuning::compiled_for >= 90 ? 2 : 1)
     split_product_kernel(const SplitProduct product, int span) {
   const int depth = product.streamed.depth(), stage_lines = Stage<Rough>::lines(depth);
   const int outputs = at_most(patch, product.coefficients.rows - blockIdx.z * patch);
@@ -252,19 +184,21 @@ __global__ void __launch_bounds__(threads, MostDepth == shallow ? 2 : 1)
 }  // namespace
 
 void split_product(CudaBackend& backend, const SplitProduct& product) {
-  const Index held_blocks = ceil_div<Index>(product.held.halves.rows, block_lines);
+  const Index held_blocks = ceil_div<Index>(product.held.halves.rows, block_held_lines);
   const Index output_blocks = ceil_div<Index>(product.coefficients.rows, patch);
   const Index periods = ceil_div(product.streamed.halves.rows, product.period);
   const Index wanted = backend.gpu().multiprocessors * SplitTuning::waves / (held_blocks * output_blocks);
   const Index span = ceil_div(periods, std::max<Index>(wanted, 1));
+  const dim3 grid(held_blocks, ceil_div(periods, span), output_blocks);
+  const auto span_lines = static_cast<int>(span * product.period);
+  if (takes_groups(backend, product)) return start_group_product(backend, product, grid, span_lines);
   const bool rough = product.held.rough;
   const int depth = product.streamed.depth();
   const auto kernel = !rough            ? split_product_kernel<false, deep>
                       : depth > shallow ? split_product_kernel<true, deep>
                                         : split_product_kernel<true, shallow>;
-  launch(backend, kernel, dim3(held_blocks, ceil_div(periods, span), output_blocks), threads,
-         2 * (rough ? Stage<true>::bytes(depth) : Stage<false>::bytes(depth)), product,
-         static_cast<int>(span * product.period));
+  launch(backend, kernel, grid, threads, 2 * (rough ? Stage<true>::bytes(depth) : Stage<false>::bytes(depth)),
+         product, span_lines);
 }
 
 }  // namespace fusefit::kernels::cuda

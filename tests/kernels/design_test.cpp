@@ -278,6 +278,13 @@ TEST_P(DesignKernels, ProductsTakeManyInputsFeaturesAndVectors) {
   check_product<float>({1024 + 7, 2, 3, 0}, 17);
 }
 
+TEST_P(DesignKernels, OneVectorPassesInStages) {
+  check_product<float>({19, 64, 256 + 70, 1, tanh}, 1);
+  check_product<float>({256 + 131, 47, 3, 1, relu, odd, true}, 1);
+  EXPECT_EQ(std::ranges::count(context.kernels_used(), "design_product/wgmma"),
+            GetParam().variant == "wgmma");
+}
+
 TEST_P(DesignKernels, RoughFeaturesMatchWhereF16HoldsTheirTerms) {
   Index turn = 0;
   for (Shape shape : shapes) {

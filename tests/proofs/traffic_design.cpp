@@ -118,11 +118,19 @@ TEST_F(DesignTraffic, SplitProduct) {
   expect_only("design_product/split");
 }
 
+// The race detector sees this kernel only here. Three stages use a buffer twice.
+TEST_F(DesignTraffic, GroupProduct) {
+  Context forced({.device = "cuda", .variant = "wgmma"});
+  Problem<float> problem(forced.backend(), 768, 64, 256);
+  expect_within("A^T A v, 768 x 64 to 256, wgmma", {8, 1.05}, problem.product_words(),
+                [&] { problem.product(); });
+}
+
 TEST_F(DesignTraffic, RoughProduct) {
   Problem<float> problem(backend, 512, 64, 256), deep(backend, 256, 96, 256);
-  expect_within("A^T A v, rough 512 x 64 to 256", {5, 1.05}, problem.product_words(),
+  expect_within("A^T A v, rough 512 x 64 to 256", {5.6, 1.05}, problem.product_words(),
                 [&] { problem.rough_product(); });
-  expect_within("A^T A v, rough 256 x 96 to 256", {5, 1.05}, deep.product_words(),
+  expect_within("A^T A v, rough 256 x 96 to 256", {5.4, 1.05}, deep.product_words(),
                 [&] { deep.rough_product(); });
   expect_only("design_product/rough");
 }

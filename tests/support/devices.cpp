@@ -26,6 +26,7 @@ std::vector<Target> targets(std::string_view suite) {
   constexpr std::string_view of_networks[] = {"fused", "resident", "rowwise", "layered"};
   constexpr std::string_view of_16_bits[] = {"persistent", "wgmma"};
   const auto concerns = [&](const std::string& variant) {
+    if (variant == "wgmma" && suite == "DesignKernels") return true;
     if (std::ranges::count(of_16_bits, variant) > 0) return suite == "MlpPrecisions";
     return suite.starts_with("Mlp") || std::ranges::count(of_networks, variant) == 0;
   };

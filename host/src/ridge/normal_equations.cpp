@@ -113,11 +113,14 @@ class NormalEquations {
     return std::isfinite(norm) && (!request_.ridge || inverse_->rank(-*request_.ridge) == features_);
   }
 
-  /// Cholesky's errors keep to each feature's own size, and reach the rounding level only across very many
-  /// directions. So the path starts a decade below that, wherever the factor there is sound.
+  /// The largest feature sets the rounding level, but Cholesky's errors keep to each feature's own size. So
+  /// the path starts as much lower as the mean one is smaller, up to a decade, wherever the factor there is
+  /// sound.
   bool set_up_ladder(DeviceMatrix gram) {
     auto ladder = std::make_unique<Ladder>(backend_, std::move(gram), features_);
-    for (const double lowest : {level_ / 10, level_}) {
+    const double mean_share =
+        total(sizes_) / static_cast<double>(features_) / *std::ranges::max_element(sizes_);
+    for (const double lowest : {level_ * std::max(0.1, mean_share), level_}) {
       floor_ = lowest;
       const double ridge = empty_path().ridges().front();
       if (!ladder->stand_at(ridge) || !(Sensitivity(*ladder, ridge, sizes_, unit_).distortion < 1)) continue;
@@ -241,7 +244,7 @@ class NormalEquations {
 
   /// What a pass should leave of the excess.
   double sketch_rate() const {
-    return static_cast<double>(features_ * plan_.fold) / static_cast<double>(request_.rows);
+    return std::min(static_cast<double>(features_ * plan_.fold) / static_cast<double>(request_.rows), 1.0);
   }
 
   /// Conjugate gradients at the present ridge, for each output on its own. Rough ones stop a step short.

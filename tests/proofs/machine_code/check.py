@@ -19,7 +19,7 @@ PRODUCT_KERNELS = set(Path(__file__).with_name("product_kernels.txt").read_text(
 COLD_KERNELS = {"mlp_schedule_kernel"}
 
 # In the names of the kernels that are for sm_90a alone.
-WGMMA_MARK = "GroupProducts"
+WGMMA_MARK = re.compile("GroupProducts|group_product")
 # What a wrapper adds to the nearest instruction that NVIDIA's headers offer.
 ADDED_MODIFIERS = {"pack_relu_pair": ".RELU"}
 
@@ -55,7 +55,7 @@ def check_library(kernels: list[Kernel]) -> Iterator[str]:
         yield f"{missing} is missing"
     for kernel, stem in zip(kernels, stems, strict=True):
         print(f"  {kernel.name:<28} {kernel.registers:>3} registers, {kernel.local_bytes:>3} local bytes")
-        if WGMMA_MARK in kernel.name:
+        if WGMMA_MARK.search(kernel.name):
             yield from (f"{kernel.name} {fault}" for fault in wgmma_faults(kernel))
             if kernel.architecture != "sm_90a":
                 continue
