@@ -6,6 +6,7 @@
 #include <cstring>
 #include <vector>
 
+#include "emulator/bulk_copy.hpp"
 #include "emulator/machine.hpp"
 #include "emulator/races.hpp"
 #include "emulator/scheduler.hpp"
@@ -82,7 +83,8 @@ std::uint32_t read_pair(const SharedOperand& operand, int line, int term, bool s
     const std::byte* place = block_memory.start + offset;
     if (starting) {
       require_shared(place, 2, "an operand of wgmma");
-      if (visible.empty() || std::memcmp(place, &visible[offset], 2) != 0) {
+      const bool fenced = !visible.empty() && std::memcmp(place, &visible[offset], 2) == 0;
+      if (!fenced && !holds_bulk_copy(offset, 2)) {
         fail("wgmma reads byte %zu of shared memory, and no proxy fence followed its last write", offset);
       }
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "emulator/bulk_copy.hpp"
 #include "emulator/machine.hpp"
 #include "emulator/memory.hpp"
 #include "emulator/scheduler.hpp"
@@ -10,12 +11,10 @@
 namespace fusefit::emulator {
 namespace {
 
-// Every barrier advances one clock. A warp runs without a break from one block barrier to the next, so the
-// time of the last warp barrier needs no copy for each warp.
 std::uint32_t clock = 1;
 std::uint32_t launch_start = 1, block_start = 1;
 std::uint32_t last_block_barrier = 1;
-std::uint32_t last_warp_barrier = 1;
+std::array<std::uint32_t, max_block_threads / warp_lanes> last_warp_barriers;
 
 /// The accesses of one kind to one place. Those from before `since` have no bearing: the start of the block
 /// for shared memory, and of the launch for global memory.
@@ -31,7 +30,9 @@ struct History {
     return time >= since && (other_blocks || time < block_start);
   }
   bool by_other_warps() const { return time >= last_block_barrier && (other_warps || !same_warp()); }
-  bool by_other_lanes() const { return time >= last_warp_barrier && (other_lanes || thread != threadIdx.x); }
+  bool by_other_lanes() const {
+    return time >= time_of_warp_barrier() && (other_lanes || thread != threadIdx.x);
+  }
   bool unordered(std::uint32_t since) const {
     return time >= since && (by_other_blocks(since) || by_other_warps() || by_other_lanes());
   }
@@ -84,6 +85,7 @@ Histories& global_cell(std::size_t index) {
 }  // namespace
 
 void check_for_race(std::size_t offset, std::size_t bytes, Access access) {
+  check_for_bulk_race(offset, bytes);
   Cell* const all = cells();
   for (std::size_t byte = offset; byte < offset + bytes; ++byte) {
     const char* earlier =
@@ -116,9 +118,13 @@ void mark_landed(std::size_t offset, std::size_t bytes) {
   }
 }
 
-void order_warp() { last_warp_barrier = ++clock; }
+std::uint32_t time_now() { return clock; }
+std::uint32_t time_of_block_barrier() { return last_block_barrier; }
+std::uint32_t time_of_warp_barrier() { return last_warp_barriers[threadIdx.x / warp_lanes]; }
 
-void order_block() { last_block_barrier = last_warp_barrier = ++clock; }
+void order_warp() { last_warp_barriers[threadIdx.x / warp_lanes] = ++clock; }
+
+void order_block() { last_warp_barriers.fill(last_block_barrier = ++clock); }
 
 void start_block() {
   order_block();

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 #include "emulator/tracing.hpp"
 
@@ -16,5 +17,11 @@ std::size_t check_for_global_race(std::size_t offset, std::size_t bytes, Access 
 void mark_in_flight(std::size_t offset, std::size_t bytes);
 /// The copy then counts as a write by the running thread.
 void mark_landed(std::size_t offset, std::size_t bytes);
+
+/// Every barrier advances one clock. An access came before a barrier if its time is the lower.
+std::uint32_t time_now();
+std::uint32_t time_of_block_barrier();
+/// Of the running warp, or of the block if that came later.
+std::uint32_t time_of_warp_barrier();
 
 }  // namespace fusefit::emulator

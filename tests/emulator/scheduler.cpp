@@ -10,6 +10,7 @@
 
 #include "emulator/address_sanitizer.hpp"
 #include "emulator/async_copy.hpp"
+#include "emulator/bulk_copy.hpp"
 #include "emulator/census.hpp"
 #include "emulator/group_product.hpp"
 #include "emulator/machine.hpp"
@@ -110,7 +111,25 @@ std::vector<unsigned> turns(std::size_t count) {
   return order;
 }
 
-/// Runs the lanes that have not exited until each has reached a barrier or has exited.
+/// Runs the instruction that a warp has reached, if any. False unless that lets the warp go on.
+bool run_instruction(std::span<Fiber> lanes) {
+  threadIdx.x = lanes[0].index;
+  WarpOperands operands;
+  int waiting = 0;
+  for (const Fiber& lane : lanes) {
+    if (lane.stop == Stop::instruction) operands[waiting++] = lane.operands;
+  }
+  if (waiting == 0) return false;
+  const auto agrees = [&](const Fiber& lane) { return lane.instruction == lanes[0].instruction; };
+  if (waiting < warp_lanes || !std::all_of(lanes.begin(), lanes.end(), agrees)) {
+    fail("the 32 lanes of a warp did not all reach the same warp instruction");
+  }
+  lanes[0].instruction(operands);
+  return !must_wait_longer();
+}
+
+/// Runs the lanes that have not exited until each has reached a barrier or has exited, or all wait for a
+/// phase.
 void run_warp(std::span<Fiber> lanes, const std::vector<unsigned>& order) {
   Fiber* last = &scheduler;
   for (const unsigned lane : order) {
@@ -118,28 +137,35 @@ void run_warp(std::span<Fiber> lanes, const std::vector<unsigned>& order) {
   }
   if (last == &scheduler) return;
   last->next = &scheduler;
-
-  for (;;) {
+  do {
     hand_over();
-    threadIdx.x = lanes[0].index;
     if (tracing) end_round();
+  } while (run_instruction(lanes));
+}
 
-    WarpOperands operands;
-    int waiting = 0;
-    for (const Fiber& lane : lanes) {
-      if (lane.stop == Stop::instruction) operands[waiting++] = lane.operands;
+/// Takes every warp to the next barrier of the block. One that waits for a phase lets the others run.
+void run_warps(std::span<Fiber> threads) {
+  const std::vector<unsigned> lane_order = turns(warp_lanes);
+  const std::vector<unsigned> warps = turns((threads.size() + warp_lanes - 1) / warp_lanes);
+  const auto lanes_of = [&](unsigned warp) {
+    const std::span<Fiber> rest = threads.subspan(warp * warp_lanes);
+    return rest.first(std::min<std::size_t>(rest.size(), warp_lanes));
+  };
+  for (const unsigned warp : warps) run_warp(lanes_of(warp), lane_order);
+  while (std::ranges::any_of(warps,
+                             [&](unsigned warp) { return lanes_of(warp)[0].stop == Stop::instruction; })) {
+    bool moved = false;
+    for (const unsigned warp : warps) {
+      if (!run_instruction(lanes_of(warp))) continue;
+      run_warp(lanes_of(warp), lane_order);
+      moved = true;
     }
-    if (waiting == 0) return;
-    const auto agrees = [&](const Fiber& lane) { return lane.instruction == lanes[0].instruction; };
-    if (waiting < warp_lanes || !std::all_of(lanes.begin(), lanes.end(), agrees)) {
-      fail("the 32 lanes of a warp did not all reach the same warp instruction");
-    }
-    lanes[0].instruction(operands);
+    if (!moved) fail("a warp waits for a phase that never ends");
   }
 }
 
 /// Lets the threads at a barrier go on. False if all have exited.
-bool open_barrier(std::span<Fiber> threads) {
+bool pass_barrier(std::span<Fiber> threads) {
   int line = 0;
   for (const Fiber& thread : threads) {
     if (thread.stop == Stop::exit) continue;
@@ -157,13 +183,10 @@ void run_block(std::span<Fiber> threads, std::size_t shared_bytes) {
   if (tracing) start_block();
   for (Fiber& thread : threads) thread.stop = Stop::barrier;
   do {
-    const std::vector<unsigned> lane_order = turns(warp_lanes);
-    for (const unsigned warp : turns((threads.size() + warp_lanes - 1) / warp_lanes)) {
-      const std::span<Fiber> rest = threads.subspan(warp * warp_lanes);
-      run_warp(rest.first(std::min<std::size_t>(rest.size(), warp_lanes)), lane_order);
-    }
-  } while (open_barrier(threads));
+    run_warps(threads);
+  } while (pass_barrier(threads));
   drop_pending_copies();
+  finish_bulk_copies();
   finish_products();
   close_block_memory();
 }

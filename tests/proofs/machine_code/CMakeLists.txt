@@ -7,7 +7,7 @@ foreach(name IN ITEMS probes planted)
   add_library(machine_code_${name} OBJECT ${name}.cu)
   target_link_libraries(machine_code_${name} PRIVATE fusefit_seam fusefit_cute)
 endforeach()
-target_sources(machine_code_probes PRIVATE wgmma_probes.cu)
+target_sources(machine_code_probes PRIVATE bulk_probes.cu wgmma_probes.cu)
 set_target_properties(machine_code_probes machine_code_planted PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 # Runs one of check.py's checks on the objects that nvcc made for a target.

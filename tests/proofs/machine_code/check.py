@@ -11,7 +11,7 @@ from sass import TENSOR_CORE_OPCODES, Kernel, read_kernels
 ARCHITECTURES = ("sm_80", "sm_90a")
 ISSUES_PTX = r'(\basm( volatile)?|HOPPER_ASM)\(\s*("[^"]|FUSEFIT)|FUSEFIT_WGMMA\('
 TRAP = "BPT.TRAP"
-SIMT_HEADER = Path(__file__).parents[3] / "kernels/cuda/simt.cuh"
+SIMT_HEADERS = sorted(Path(__file__).parents[3].glob("kernels/cuda/simt*.cuh"))
 
 # The kernels whose work is a dense product. Each must be there, and run on tensor cores.
 PRODUCT_KERNELS = set(Path(__file__).with_name("product_kernels.txt").read_text().split())
@@ -81,10 +81,10 @@ def check_planted(kernels: list[Kernel]) -> Iterator[str]:
 
 def check_probes(kernels: list[Kernel]) -> Iterator[str]:
     code = {kernel.name: [each.text for each in kernel.instructions] for kernel in kernels}
-    functions = SIMT_HEADER.read_text().split("__device__")[1:]
+    functions = [text for header in SIMT_HEADERS for text in header.read_text().split("__device__")[1:]]
     wrappers = {re.findall(r"(\w+)\(", text)[0]: text for text in functions if re.search(ISSUES_PTX, text)}
     if not wrappers:
-        yield f"no wrapper was found in {SIMT_HEADER}"
+        yield f"no wrapper was found in {SIMT_HEADERS}"
     for wrapper, source in wrappers.items():
         ours, cute, wrong = (code.get(f"{which}_{wrapper}", []) for which in ("ours", "cute", "wrong"))
         if modifier := ADDED_MODIFIERS.get(wrapper):
