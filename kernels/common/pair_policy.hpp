@@ -19,6 +19,17 @@ struct Seeker {
   double* bars;
 };
 
+/// A bound on a row's reach that costs a few operations a ball of single values: `gain` times the span from
+/// `middle` to the far side of the ball, and `room` more. With no gain, `room` is the reach itself.
+struct ReachCone {
+  double middle = 0, room = 0, gain = 0;
+
+  FUSEFIT_PORTABLE double reach(double centre, double radius) const {
+    const double span = std::fabs(centre - middle) + radius + room, sloped = span > 0 ? span * gain : -1;
+    return gain > 0 ? sloped : room;
+  }
+};
+
 /// Device supplies load(bar) and raise(bar, value), both atomic, and squared_distance(a, b, count) in f64.
 template <class Device>
 struct PairPolicy {
@@ -59,6 +70,24 @@ struct PairPolicy {
     const double room = (above > below ? above : below) + ball.radius + rounding;
     if (room < 0) return out_of_reach;
     return problem.constant > 0 ? root(room / problem.constant) : endless;
+  }
+
+  /// Whether a cone can stand in for reach(), from now on. None knows of ties that go to the lower index.
+  FUSEFIT_PORTABLE bool find_cone(const Seeker& seeker, ReachCone& cone) const {
+    if (problem.goal <= PairGoal::diameter) {
+      cone = {.room = reach(seeker, {})};
+      return cone.room != 0;
+    }
+    if (problem.goal == PairGoal::modulus || problem.values.columns != 1 || problem.order != 1) return false;
+    if (problem.goal == PairGoal::envelopes) {
+      const double upper = seeker.list[0].score, lower = -seeker.list[1].score;
+      const double rounding = 0x1p-46 * (std::fabs(upper) + std::fabs(lower)) + 0x1p-1000;
+      cone = {(upper + lower) / 2, (upper - lower) / 2 + rounding, margin / problem.constant};
+      return rounding < 0x1p900 && problem.constant > 0 && problem.constant < 0x1p900;
+    }
+    const double best = best_slope(seeker);
+    cone = {*own_value(seeker), -2 * problem.noise * (2 - margin), margin * margin / std::sqrt(best)};
+    return best > 0 && best < 0x1p1000;
   }
 
   /// At least |y - y'| for every y' in the ball.
@@ -140,11 +169,16 @@ struct PairPolicy {
     return (problem.order == 1 ? power : std::pow(power * margin, 1 / problem.order)) * margin;
   }
 
+  /// Squared.
+  FUSEFIT_PORTABLE double best_slope(const Seeker& seeker) const {
+    return problem.goal == PairGoal::steepest ? Device::load(seeker.bars) : -seeker.list->score;
+  }
+
   FUSEFIT_PORTABLE double slope_reach(const Seeker& seeker, const ValueBall& ball) const {
     const Match own = *seeker.list;
     const double excess = rise_to(seeker, ball) - 2 * problem.noise;
     if (excess <= 0 || (own.score == -endless && own.index < ball.first)) return out_of_reach;
-    const double best = problem.goal == PairGoal::steepest ? Device::load(seeker.bars) : -own.score;
+    const double best = best_slope(seeker);
     // Beyond 2^1000 a pair may overflow to a tie with an infinite slope.
     return best > 0 ? root(excess / std::sqrt(best < 0x1p1000 ? best : 0x1p1000)) : endless;
   }

@@ -24,6 +24,12 @@ FUSEFIT_PORTABLE double value_key(const Matrix<const double>& values, Index poin
   return key;
 }
 
+/// `widest` is the largest squared distance from the centre. The margins are above all that rounding and
+/// underflow can lose.
+FUSEFIT_PORTABLE ValueBall ball_around(const double* centre, bool all_equal, double widest, Index first) {
+  return {centre, all_equal ? 0 : std::sqrt(widest) * (1 + 0x1p-20) + 0x1p-500, first};
+}
+
 /// The ball of `count` > 0 points, whose indices are point(0), point(1), ... It writes `centre`.
 template <class Point>
 FUSEFIT_PORTABLE ValueBall enclose(const Matrix<const double>& values, Index count, const Point& point,
@@ -48,8 +54,7 @@ FUSEFIT_PORTABLE ValueBall enclose(const Matrix<const double>& values, Index cou
     widest = square > widest ? square : widest;
     first = point(i) < first ? point(i) : first;
   }
-  // The margins are above all that rounding and underflow can lose.
-  return {centre, equal ? 0 : std::sqrt(widest) * (1 + 0x1p-20) + 0x1p-500, first};
+  return ball_around(centre, equal, widest, first);
 }
 
 }  // namespace fusefit::kernels

@@ -3,9 +3,9 @@
 // Coordinates beyond 2^15, which only outliers have, are clamped. That brings no two points farther apart, so
 // it is no error where near pairs are sought. Where far ones are, it counts toward the outlier's own error.
 //
-// Tiles follow each other, and within one, steps of 16 terms. A step holds eight fragments of 16 points, and
-// a fragment each lane's four operand registers, so that operands need neither a swizzle nor ldmatrix. A lane
-// takes terms 4t to 4t + 3 of points g and g + 8 (g = lane / 4, t = lane % 4); both sides order terms alike.
+// Tiles follow each other, the points' first, each with its notes and then its steps of 16 terms. A step of
+// points is a SwizzledTile, which goes to shared memory as it is. A step of rows holds eight fragments of 16
+// rows, and a fragment each lane's four operand registers.
 #pragma once
 
 #include "cuda/pair_scan.hpp"
@@ -13,7 +13,7 @@
 namespace fusefit::kernels::cuda {
 
 inline constexpr int step_terms = 16;
-inline constexpr int step_words = PairTuning::tile * step_terms / 2;  ///< of 32 bits
+inline constexpr int step_bytes = PairTuning::tile * step_terms * 2;
 
 /// The centres and scales that rows and points are rounded in: one for each group, or one for all.
 class Frames {
@@ -46,21 +46,40 @@ class Frames {
 
 /// With sign s and slack E, a sum starts from its point's term (E - s) |b'|^2 / 2, and rows are multiplied by
 /// s. A score is -2 times the sum, and a row's base -2 times its own term.
+struct alignas(16) TileHead {
+  float terms[PairTuning::tile];  ///< -inf where there is no point
+  TileSummary summary;
+};
+
+inline constexpr int head_bytes = sizeof(TileHead);
+
+/// The head comes last, so that one copy takes it and the first steps.
+struct TileNotes {
+  float errors[PairTuning::tile];
+  std::byte padding[128 - head_bytes % 128];
+  TileHead head;
+};
+
+/// Both sides of a scan.
 class Halves {
  public:
-  Halves(PairScan& scan, const TiledRows& rows, const Frames& frames, bool as_rows);
+  Halves(PairScan& scan, const Frames& frames);
 
   struct View {
-    std::uint32_t* words;
-    float *terms, *errors;  ///< of each slot; a term of -inf where there is no point
-    int* tile_errors;       ///< the bits of the largest
-    int steps;
+    std::byte* bytes;
+    Index tile_bytes;
+    int steps, first_row_tile;
+
+    FUSEFIT_PORTABLE TileNotes& notes(int tile) const {
+      return *reinterpret_cast<TileNotes*>(bytes + tile * tile_bytes);
+    }
+    FUSEFIT_PORTABLE std::byte* step(int tile, int number) const {
+      return bytes + tile * tile_bytes + (Index{number} * step_bytes + Index{sizeof(TileNotes)});
+    }
   } view;
 
  private:
-  Buffer<std::uint32_t> words_;
-  Buffer<float> terms_, errors_;
-  Buffer<int> tile_errors_;
+  Buffer<std::byte> bytes_;
 };
 
 }  // namespace fusefit::kernels::cuda

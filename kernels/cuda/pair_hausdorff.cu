@@ -4,7 +4,8 @@
 // bounds the answer from below. So a round takes the rows through a sample, finishes the tile of them that
 // looks farthest, and drops every row whose bound is then below the bar. The rest meet all points at the end.
 // In the kernels a block owns a tile, and a thread one of its rows.
-#include "cuda/pair_sieve.cuh"
+#include "cuda/pair_device.cuh"
+#include "cuda/pair_scan.hpp"
 
 namespace fusefit::kernels::cuda {
 namespace {
@@ -14,24 +15,28 @@ constexpr int tile = PairTuning::tile;
 /// Calls visit(place in the order, group, seeker) if the thread has a row.
 template <class Visit>
 __device__ __forceinline__ void with_own_row(const PairProblem& problem, const TiledRows& rows, Visit visit) {
-  const PairTile own = rows.tiles[blockIdx.x];
+  const PairTile own = rows.tile(blockIdx.x);
   if (thread_index() >= own.count) return;
-  const Index place = own.first + thread_index(), row = static_cast<Index>(rows.order[place]);
+  const Index place = own.first + thread_index(), row = rows.index(place);
   visit(place, own.group,
-        Seeker{row, row, raw(problem.lists) + row, raw(problem.bars) + rows.groups[own.group].set});
+        Seeker{row, row, raw(problem.lists) + row, raw(problem.bars) + rows.group(own.group).set});
 }
 
 /// A key is the row's group, then as much as fits of its falling bound.
 __global__ void __launch_bounds__(tile)
-    rank_rows_kernel(const PairProblem problem, const TiledRows rows, int group_bits, std::uint64_t* keys) {
+    rank_rows_kernel(const PairProblem problem, const TiledRows rows, int group_bits, std::uint64_t* keys,
+                     std::uint64_t* indices) {
   with_own_row(problem, rows, [&](Index place, std::uint64_t group, const Seeker& seeker) {
     const auto bound = static_cast<std::uint64_t>(__double_as_longlong(seeker.list->score));
     keys[place] = group << (64 - group_bits) | ~bound >> group_bits;
+    indices[place] = seeker.row;
   });
 }
 
-/// For rows that have met all points.
-__global__ void __launch_bounds__(tile) raise_bars_kernel(const PairProblem problem, const TiledRows rows) {
+/// For rows that have met all points, unless the scan was abandoned.
+__global__ void __launch_bounds__(tile)
+    raise_bars_kernel(const PairProblem problem, const TiledRows rows, const PairCounters* counters) {
+  if (counters->abandoned != 0) return;
   with_own_row(problem, rows, [&](Index, int, const Seeker& seeker) {
     if (!Policy{problem}.retired(seeker)) Policy{problem}.finish(seeker);
   });
@@ -53,7 +58,7 @@ void for_each_row(PairScan& scan, Kernel kernel, const Argument&... arguments) {
 
 void finish_rows(PairScan& scan) {
   scan.run();
-  for_each_row(scan, raise_bars_kernel);
+  for_each_row(scan, raise_bars_kernel, scan.counters());
 }
 
 /// One round. It leaves tiles on the rows that remain.
@@ -63,9 +68,9 @@ void drop_rows(PairScan& scan, int thinning) {
 
   const std::vector<Extent> wholes = rows.wholes();
   rows.cover(wholes);
-  Buffer<std::uint64_t> keys(scan.backend, rows.view.rows.count);
-  for_each_row(scan, rank_rows_kernel, rows.group_bits(), raw(keys.data()));
-  rows.sort(keys, 64);
+  Buffer<std::uint64_t> keys(scan.backend, rows.view.rows.count), indices(scan.backend, keys.size());
+  for_each_row(scan, rank_rows_kernel, rows.group_bits(), raw(keys.data()), raw(indices.data()));
+  rows.sort(std::move(keys), std::move(indices), 64);
 
   std::vector<Extent> leaders = wholes;
   for (Extent& run : leaders) run.count = at_most(tile, run.count);

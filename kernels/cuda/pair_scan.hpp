@@ -20,7 +20,30 @@ struct SharedLists {
   }
 };
 
-/// One launch. A task is a tile of rows against its share of the tiles of its points within a window.
+/// A pair that the filter could not rule out, in its row's queue.
+struct alignas(8) Candidate {
+  float score;
+  int slot;  ///< counts from the task's first tile of points
+};
+
+/// What a row's limit needs of a tile of points.
+struct TileSummary {
+  double centre, radius;  ///< of its values, where they are single numbers
+  float error;            ///< the largest of its points'
+};
+
+FUSEFIT_PORTABLE TileSummary summary_of(const TiledRows& points, const Matrix<const double>& values, int tile,
+                                        float error) {
+  if (values.columns != 1) return {0, 0, error};
+  return {*points.balls[tile].centre, points.balls[tile].radius, error};
+}
+
+struct PairCounters {
+  unsigned long long claims, rechecked;
+  int abandoned;  ///< whether a trial ran out of patience, or met a number that is not finite
+};
+
+/// One launch. A task is a band of rows against its share of the tiles of its points within a window.
 struct PairLaunch {
   PairProblem problem;
   TiledRows rows, points;
@@ -28,20 +51,31 @@ struct PairLaunch {
   int window, window_tiles;  ///< the window's first tile counts from the first that a row could meet
   int thinning;              ///< a task takes one in so many of its tiles
   SharedLists lists;
-  unsigned long long *next_task, *rechecked;
+  bool clears;     ///< whether tasks start by emptying their lists
+  bool rehearses;  ///< whether they first take only the best few pairs of a tile, to get a limit for the rest
+  int met;         ///< about how many tiles each has met in earlier launches
+  float delay;     ///< of a sifting, as a multiple of the tiles met before
+  int patience;    ///< rechecks in vain a row, within one sifting, that abandon a trial; 0 in other scans
+  Candidate* queues;
+  PairCounters* counters;
+  unsigned long long earlier_claims;
 };
+
+enum class PairFilter { sparse, warps, groups };
 
 class PairScan {
  public:
-  /// It starts with empty lists.
-  PairScan(CudaBackend& backend, const PairReduction& operation);
+  /// A trial seeks no clusters, needs no magnitude, and is abandoned where the filter proves weak.
+  PairScan(CudaBackend& backend, const PairReduction& operation, bool trial);
 
   /// Adds to the lists of the rows that have tiles what they find in one of every `thinning` tiles of points.
+  /// The first run takes all rows, and starts from empty lists.
   void run(int thinning = 1);
-  /// Waits, and returns how many pairs all runs have worked out in f64.
-  Index rechecked() const { return static_cast<Index>(rechecked_.download()[0]); }
+  /// Waits for all runs.
+  PairCounters outcome() const { return counters_.download()[0]; }
 
   PairTiles& rows() { return own_rows_ ? *own_rows_ : points; }
+  PairCounters* counters() const { return raw(counters_.data()); }
 
   // For the filters, within a run:
 
@@ -51,20 +85,22 @@ class PairScan {
   void for_each_launch(Meeting meeting, Index tile_bytes,
                        const std::function<void(const PairLaunch&)>& start);
   /// Gives every share the limits that all have found so far.
-  void merge_shares() { spread_lists(/*merges=*/true); }
+  void pool_shares() { spread_lists(/*merges=*/true, /*refills=*/true); }
 
   CudaBackend& backend;
   const PairReduction& operation;
+  const PairFilter filter;
   const Clusters clusters;
   PairTiles points;
 
  private:
-  void spread_lists(bool merges);
+  int choose_shares(int resident_blocks, int tiles);
+  void spread_lists(bool merges, bool refills);
 
   std::unique_ptr<PairTiles> own_rows_;
-  int most_group_tiles_ = 0, blocks_ = 0, thinning_ = 1;
-  SharedLists lists_ = {};
-  Buffer<unsigned long long> next_task_, rechecked_;
+  Buffer<PairCounters> counters_;
+  int most_group_tiles_ = 0, blocks_ = 0;
+  PairLaunch plan_;  ///< of the next launch
 };
 
 void scan_dense_pairs(PairScan& scan);

@@ -1,197 +1,191 @@
-// The exact half of a pair reduction. A thread owns one row of a task, with its list. Whatever filter gave
-// the row its scores against a tile, the sieve passes them through the tile's limit, then through each pair's
-// own, and works out what is left in f64, 32 pairs of a warp at once.
+// The exact half of a pair reduction. A thread owns one row of a task, with its list, and gives the filter
+// the row's limit against each tile. Pairs within it join the row's queue, in L2. A sifting passes them
+// through each pair's own limit, and works out what is left in f64, 32 pairs of a warp at once.
+//
+// A sifting takes as long as the products of a dozen tiles, so it is put off until the rows have met some
+// times as many points as at the last one. All warps then sift at once. Meanwhile the limits grow stale,
+// which lets a few more pairs into the queues and changes no result.
 #pragma once
 
-#include "common/pair_policy.hpp"
-#include "cuda/pair_scan.hpp"
-#include "cuda/threads.cuh"
+#include "cuda/pair_task.cuh"
 
 namespace fusefit::kernels::cuda {
 
-/// What PairPolicy needs of a device. Squares are summed in the order of the columns.
-struct PairDevice {
-  __device__ __forceinline__ static double load(const double* bar) {
-    return *static_cast<const volatile double*>(bar);
-  }
-  __device__ __forceinline__ static void raise(double* bar, double value) { raise_to(bar, value); }
-
-  /// Each lane reads rows of its own, so the number of loads is the cost, and aligned rows go 16 bytes at a
-  /// time.
-  template <class T>
-  __device__ __forceinline__ static double squared_distance(const T* a, const T* b, Index count) {
-    constexpr int width = 16 / sizeof(T);
-    const bool aligned =
-        (reinterpret_cast<std::uintptr_t>(a) | reinterpret_cast<std::uintptr_t>(b)) % 16 == 0;
-    const Index wholes = aligned ? count / width : 0;
-    double sum = 0;
-    const auto add = [&](double x, double y) { sum = fma(x - y, x - y, sum); };
-#pragma unroll 4
-    for (Index k = 0; k < wholes; ++k) {
-      if constexpr (width == 4) {
-        const float4 p = reinterpret_cast<const float4*>(a)[k], q = reinterpret_cast<const float4*>(b)[k];
-        add(p.x, q.x);
-        add(p.y, q.y);
-        add(p.z, q.z);
-        add(p.w, q.w);
-      } else {
-        const double2 p = reinterpret_cast<const double2*>(a)[k], q = reinterpret_cast<const double2*>(b)[k];
-        add(p.x, q.x);
-        add(p.y, q.y);
-      }
-    }
-#pragma unroll 4
-    for (Index k = width * wholes; k < count; ++k) add(a[k], b[k]);
-    return sum;
-  }
-
-  __device__ __forceinline__ static double squared_distance(const AnyRows& a, Index i, const AnyRows& b,
-                                                            Index j) {
-    if (a.values.element() == Element::f64) return between(as<double>(a), i, as<double>(b), j);
-    return between(as<float>(a), i, as<float>(b), j);
-  }
-
- private:
-  template <class T>
-  __device__ __forceinline__ static double between(const RowsOf<T>& a, Index i, const RowsOf<T>& b, Index j) {
-    if (a.sparse()) return sparse_squared_distance(a, i, b, j);
-    return squared_distance(raw(a.values) + i * a.stride, raw(b.values) + j * b.stride, a.columns);
-  }
-};
-
-using Policy = PairPolicy<PairDevice>;
-
-/// A block's task, as one of its threads sees it.
-class PairTask {
+/// For a block of so many threads.
+template <int Threads>
+class PairSieve {
  public:
-  /// The whole block claims the next task, through a word of shared memory. Returns false if none is left.
-  __device__ __forceinline__ bool claim(const PairLaunch& launch, int* mailbox) {
-    __syncthreads();
-    if (thread_index() == 0) *mailbox = static_cast<int>(atomicAdd(launch.next_task, 1ULL));
-    __syncthreads();
-    const int number = *mailbox;
-    row_tile = number / launch.lists.shares;
-    share_ = number % launch.lists.shares;
-    if (row_tile >= launch.rows.tile_count) return false;
+  /// What a row needs at most once a tile. Its odd number of 8-byte words keeps rows off each other's banks.
+  struct Row {
+    Seeker seeker;
+    RowBound bound;
+    double unit;
+    ReachCone cone;
+    unsigned long long rechecked;
+  };
+  static_assert(sizeof(Row) % 16 == 8);
 
-    const PairTile tile = launch.rows.tiles[row_tile];
-    const PairGroup own = launch.points.groups[tile.group];
-    const bool inside = launch.meeting == Meeting::own_group;
-    const int window = launch.window + (inside ? own.first_tile : 0);
-    int begin = launch.meeting == Meeting::later_groups ? own.end_tile : 0;
-    if (launch.problem.triangular()) begin = std::max(begin, row_tile);
-    const int end = inside                                    ? own.end_tile
-                    : launch.meeting == Meeting::later_groups ? launch.points.tile_count
-                                                              : own.first_tile;
-    first_ = std::max(begin, window);
-    tiles_ = std::max(std::min(end, window + launch.window_tiles) - first_, 0);
-    step_ = scattering_step(tiles_);
-    turns = ceil_div(tiles_ - share_, launch.lists.shares * launch.thinning);
-    group = tile.group;
+  /// In shared memory, since the filter needs nearly all the registers.
+  struct Shared {
+    Row rows[Threads];
+    int lengths[Threads];  ///< of the queues
+    int mailbox;
+  };
 
-    has_row = thread_index() < tile.count;
-    const int slot = has_row ? thread_index() : 0;
-    const auto row = static_cast<Index>(launch.rows.order[tile.first + slot]);
-    const PairProblem& problem = launch.problem;
-    Match* const list = share_ == 0 ? raw(problem.lists) + row * problem.places()
-                                    : launch.lists.of(launch.rows, problem.places(), share_, row_tile, slot);
-    seeker = {row, row - launch.rows.groups[group].set_start + own.set_start, list,
-              raw(problem.bars) + Index{own.set} * problem.bar_count()};
-    reach_ = 0;
-    return true;
+  __device__ __forceinline__ PairSieve(const PairLaunch& launch, PairTask& task, Shared& shared)
+      : launch_(launch), task_(task), shared_(shared) {
+    own().rechecked = 0;
+    shared_.lengths[thread_index()] = 0;
+    __syncwarp();
   }
 
-  /// The tile of points at a turn below `turns`. A window has fewer than 2^16 tiles.
-  __device__ __forceinline__ int point_tile(const PairLaunch& launch, int turn) const {
-    return first_ +
-           static_cast<int>(static_cast<unsigned>(turn * launch.lists.shares + share_ + 1) * step_ % tiles_);
+  /// At the start of a task. The filter's coordinates are the points' times `unit`.
+  __device__ __forceinline__ void start(const RowBound& bound, double unit) {
+    own().seeker = task_.seeker;
+    own().bound = bound;
+    own().unit = unit;
+    widest_error_ = 0;
+    plan_sifting();
+    renew_cone();
   }
 
-  /// The row's limit against a tile whose points err by at most `error`; -inf where there is no row.
-  __device__ __forceinline__ float limit(const PairLaunch& launch, int tile, double error) {
-    // Without values a reach depends on the tile only at distance 0, and an old one is still safe.
-    const bool known = reach_ > 0 && launch.problem.goal <= PairGoal::hausdorff;
-    if (!known) reach_ = has_row ? Policy{launch.problem}.reach(seeker, launch.points.balls[tile]) : -1;
-    return score_limit(reach_ * unit, Policy{launch.problem}.sign(), bound, error);
+  /// Before limit(), while registers are free: a row without a cone asks the policy about each tile.
+  __device__ __forceinline__ void approach_tile() {
+    if (!has_cone_)
+      own().cone = {.room = policy().reach(own().seeker, launch_.points.ball(task_.walk.tile()))};
   }
 
-  /// For a whole warp. A lane that is `due` has its row's scores, 16-byte aligned, and their limit `highest`.
-  /// `errors` are the tile's points', or null. The least score goes first: it leaves the fewest others
-  /// standing.
-  __device__ __forceinline__ void sift(const PairLaunch& launch, int tile, bool due, const float* scores,
-                                       float highest, const float* errors) {
-    static_assert(PairTuning::tile == 128);
-    const Policy policy{launch.problem};
-    const PairTile points = launch.points.tiles[tile];
-    std::uint64_t low = 0, high = 0;
-    int next = -1;
-    if (due) {
-      float least = highest;
-      low = survivors(scores, 0, points.count, highest, least, next);
-      high = survivors(scores, 64, points.count, highest, least, next);
-    }
-    // The vote keeps the lanes together through the long part.
-    while (__any_sync(all_lanes, next >= 0)) {
-      Index point = -1;
-      while (next >= 0 && point < 0) {
-        const auto candidate = static_cast<Index>(launch.points.order[points.first + next]);
-        const double reach = policy.reach(seeker, policy.ball_of(candidate));
-        if (scores[next] <=
-            score_limit(reach * unit, policy.sign(), bound, errors != nullptr ? errors[next] : 0)) {
-          point = candidate;
-        }
-        low &= next < 64 ? ~(1ULL << next) : ~0ULL;
-        high &= next < 64 ? ~0ULL : ~(1ULL << (next - 64));
-        next = low != 0    ? __ffsll(static_cast<long long>(low)) - 1
-               : high != 0 ? 63 + __ffsll(static_cast<long long>(high))
-                           : -1;
-      }
+  /// The highest score that matters to the row in the present tile; -inf where there is no row.
+  __device__ __forceinline__ float limit(const TileSummary& tile) {
+    widest_error_ = fmaxf(widest_error_, tile.error);
+    return limit_at(own().cone.reach(tile.centre, tile.radius), tile.error);
+  }
+
+  /// Queues a point of the present tile for the row of any thread of the warp.
+  __device__ __forceinline__ void add(int thread, float score, int column) const {
+    entry(thread, atomicAdd(shared_.lengths + thread, 1)) = {score,
+                                                             task_.walk.place * PairTuning::tile + column};
+  }
+
+  /// For a whole warp, after each tile. error_of(tile, column) is a point's error.
+  template <class ErrorOf>
+  __device__ __forceinline__ void leave_tile(bool added, const ErrorOf& error_of) {
+    bool crowded = false;
+    if (added) {
       __syncwarp();
-      if (point < 0) continue;
-      ++rechecked_;
-      const double square =
-          PairDevice::squared_distance(launch.problem.rows, seeker.row, launch.problem.points, point);
-      if (policy.keep(seeker, point, square)) reach_ = 0;
+      crowded = __any_sync(all_lanes, shared_.lengths[thread_index()] > PairTuning::crowd);
+      __syncwarp();
     }
+    const bool planned = task_.walk.rehearsing() || task_.walk.turn + 1 == next_sifting_;
+    task_.walk.advance();
+    if (planned) plan_sifting();
+    if (planned || crowded) sift(error_of);
   }
 
   /// For a whole warp, once there are no more tasks.
-  __device__ __forceinline__ void report(const PairLaunch& launch) const {
-    const unsigned long long total = warp_sum<1, warp_size, unsigned long long>(rechecked_);
-    if (lane_index() == 0 && total > 0) atomicAdd(launch.rechecked, total);
+  __device__ __forceinline__ void report() const {
+    const unsigned long long total = warp_sum(own().rechecked);
+    if (lane_index() == 0 && total > 0) atomicAdd(&launch_.counters->rechecked, total);
   }
-
-  int row_tile, group, turns;
-  bool has_row;
-  Seeker seeker;
-  // The filter's, for the task:
-  RowBound bound;
-  double unit;
 
  private:
-  /// A bit for each of the 64 scores from `first` that is within the limit.
-  __device__ __forceinline__ static std::uint64_t survivors(const float* scores, int first, int count,
-                                                            float highest, float& least, int& lowest) {
-    std::uint64_t bits = 0;
-#pragma unroll
-    for (int j = 0; j < 64; j += 4) {
-      const float4 quad = *reinterpret_cast<const float4*>(scores + first + j);
-      const float four[4] = {quad.x, quad.y, quad.z, quad.w};
-#pragma unroll
-      for (int k = 0; k < 4; ++k) {
-        const bool within = first + j + k < count && four[k] <= highest;
-        bits |= std::uint64_t{within} << (j + k);
-        const bool lower = within && (lowest < 0 || four[k] < least);
-        lowest = lower ? first + j + k : lowest;
-        least = lower ? four[k] : least;
-      }
-    }
-    return bits;
+  __device__ __forceinline__ Row& own() const { return shared_.rows[thread_index()]; }
+  __device__ __forceinline__ Policy policy() const { return {launch_.problem}; }
+
+  __device__ __forceinline__ Candidate& entry(int thread, int place) const {
+    return launch_.queues[(Index{blockIdx.x} * PairTuning::queue_length + place) * Threads + thread];
   }
 
-  int share_, first_, tiles_, step_;
-  double reach_;
-  unsigned rechecked_ = 0;
+  __device__ __forceinline__ float limit_at(double reach, float error) const {
+    return score_limit(reach * own().unit, policy().sign(), own().bound, error);
+  }
+
+  /// After `met` tiles in random order, each further one has places / met points that enter a list.
+  __device__ __forceinline__ void plan_sifting() {
+    const int turn = std::max(task_.walk.turn, 0), met = std::max(launch_.met + turn, 1);
+    next_sifting_ = std::min(turn + std::max(static_cast<int>(met * launch_.delay), 1), task_.walk.turns);
+  }
+
+  __device__ __forceinline__ void renew_cone() {
+    own().cone = {.room = Policy::out_of_reach};
+    has_cone_ = !task_.has_row || policy().find_cone(own().seeker, own().cone);
+  }
+
+  /// A limit for all the row's queue, which spares looking its points up.
+  __device__ __forceinline__ float common_limit() const {
+    if (launch_.problem.goal > PairGoal::diameter) return HUGE_VALF;
+    return limit_at(policy().reach(own().seeker, {}), widest_error_);
+  }
+
+  /// Moves the least score to the front: it leaves the fewest others standing.
+  __device__ __forceinline__ void bring_least_forward(int length) const {
+    const Candidate front = entry(thread_index(), 0);
+    Candidate least = front;
+    int found = 0;
+#pragma unroll 4
+    for (int place = 1; place < length; ++place) {
+      const Candidate other = entry(thread_index(), place);
+      found = other.score < least.score ? place : found;
+      least = other.score < least.score ? other : least;
+    }
+    entry(thread_index(), found) = front;
+    entry(thread_index(), 0) = least;
+  }
+
+  /// The candidate's point, or -1 if it is beyond its own limit.
+  template <class ErrorOf>
+  __device__ __forceinline__ Index point_within_reach(const Candidate& candidate,
+                                                      const ErrorOf& error_of) const {
+    const int number = task_.walk.first + candidate.slot / PairTuning::tile;
+    const int column = candidate.slot % PairTuning::tile;
+    const PairTile tile = launch_.points.tile(number);
+    if (column >= tile.count) return -1;
+    const float error = error_of(number, column);
+    const Index point = launch_.points.index(tile.first + column);
+    return candidate.score <= limit_at(policy().reach(own().seeker, policy().ball_of(point)), error) ? point
+                                                                                                     : -1;
+  }
+
+  /// Returns whether the pair changed a list or a bar.
+  __device__ __forceinline__ bool recheck(Index point) const {
+    const PairProblem& problem = launch_.problem;
+    const Seeker& seeker = own().seeker;
+    ++own().rechecked;
+    return policy().keep(seeker, point,
+                         PairDevice::squared_distance(problem.rows, seeker.row, problem.points, point));
+  }
+
+  template <class ErrorOf>
+  __device__ __forceinline__ void sift(const ErrorOf& error_of) {
+    const int length = shared_.lengths[thread_index()];
+    shared_.lengths[thread_index()] = 0;
+    if (length > 1) bring_least_forward(length);
+    // The vote keeps the lanes together through the long part.
+    for (int next = 0, in_vain = 0; __any_sync(all_lanes, next < length);) {
+      const float highest = next < length ? common_limit() : 0;
+      Index point = -1;
+      for (; next < length && point < 0; ++next) {
+        const Candidate candidate = entry(thread_index(), next);
+        if (candidate.score <= highest) point = point_within_reach(candidate, error_of);
+      }
+      __syncwarp();
+      in_vain += point >= 0 && !recheck(point);
+      if (launch_.patience > 0 && warp_sum(in_vain) > launch_.patience * warp_size) {
+        if (lane_index() == 0) atomicMax(&launch_.counters->abandoned, 1);
+        task_.has_row = false;
+        break;
+      }
+    }
+    renew_cone();
+    __syncwarp();
+  }
+
+  const PairLaunch& launch_;
+  PairTask& task_;
+  Shared& shared_;
+  bool has_cone_;
+  float widest_error_;
+  int next_sifting_;  ///< comes after so many turns
 };
 
 }  // namespace fusefit::kernels::cuda

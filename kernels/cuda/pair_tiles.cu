@@ -68,13 +68,35 @@ __global__ void __launch_bounds__(StreamTuning::threads)
   }
 }
 
+/// A warp a tile. Lanes past its last point repeat that one.
 __global__ void __launch_bounds__(StreamTuning::threads)
     enclose_tiles_kernel(const TiledRows rows, const Matrix<const double> values, ValueBall* balls,
                          double* centres) {
-  for (Index at = grid_thread(); at < rows.tile_count; at += grid_threads()) {
-    const PairTile tile = rows.tiles[at];
-    const auto point = [&](Index i) { return static_cast<Index>(rows.order[tile.first + i]); };
-    balls[at] = enclose(values, tile.count, point, centres + at * values.columns);
+  constexpr int lane_points = PairTuning::tile / warp_size;
+  const auto extreme = [](const auto(&own)[lane_points], auto choose) {
+    return warp_reduce(choose(choose(own[0], own[1]), choose(own[2], own[3])), choose);
+  };
+  const auto lower = [](auto a, auto b) { return b < a ? b : a; };
+  const auto higher = [](auto a, auto b) { return b > a ? b : a; };
+  for (Index at = grid_thread() / warp_size; at < rows.tile_count; at += grid_threads() / warp_size) {
+    const PairTile tile = rows.tile(at);
+    Index points[lane_points];
+    for (int i = 0; i < lane_points; ++i) {
+      points[i] = rows.index(tile.first + std::min(i * warp_size + lane_index(), tile.count - 1));
+    }
+    double* const centre = centres + at * values.columns;
+    double squares[lane_points] = {};
+    bool equal = true;
+    for (Index k = 0; k < values.columns; ++k) {
+      double own[lane_points];
+      for (int i = 0; i < lane_points; ++i) own[i] = raw(values.data)[points[i] * values.stride + k];
+      const double low = extreme(own, lower), high = extreme(own, higher), middle = low + (high - low) / 2;
+      for (int i = 0; i < lane_points; ++i) squares[i] += (own[i] - middle) * (own[i] - middle);
+      equal = equal && low == high;
+      if (lane_index() == 0) centre[k] = middle;
+    }
+    const ValueBall ball = ball_around(centre, equal, extreme(squares, higher), extreme(points, lower));
+    if (lane_index() == 0) balls[at] = ball;
   }
 }
 
@@ -99,10 +121,10 @@ Clusters::Clusters(CudaBackend& backend, const PairReduction& operation)
 }
 
 PairTiles::PairTiles(CudaBackend& backend, const AnyRows& rows, std::span<const Index> sets,
-                     const Matrix<const double>& values, const Clusters& clusters)
-    : backend_(backend), order_(backend, rows.count) {
-  Buffer<std::uint64_t> keys(backend, rows.count);
-  const bool clustered = clusters.count > 0;
+                     const Matrix<const double>& values, const Clusters& clusters, int band_tiles)
+    : backend_(backend) {
+  const bool clustered = clusters.count > 0, sorted = clustered || values.columns > 0;
+  Buffer<std::uint64_t> keys(backend, sorted ? rows.count : 0), indices(backend, keys.size());
   std::vector<Index> starts(sets.begin(), sets.end());
   if (clustered) {
     Buffer<unsigned long long> sizes(backend, clusters.count);
@@ -121,23 +143,25 @@ PairTiles::PairTiles(CudaBackend& backend, const AnyRows& rows, std::span<const 
     tiles += static_cast<int>(ceil_div<Index>(count, PairTuning::tile));
     groups.push_back({first, count, first_tile, tiles, clustered ? 0 : group, clustered ? 0 : first});
   }
-  groups_ = Buffer<PairGroup>(backend, groups);
-  view = {.rows = rows, .order = raw(order_.data()), .groups = raw(groups_.data())};
+  if (groups.size() > 1) groups_ = Buffer<PairGroup>(backend, groups);
+  view = {.rows = rows, .groups = raw(groups_.data()), .only_group = groups[0], .band_tiles = band_tiles};
   cover(wholes());
+  if (!sorted) return;
 
   const int value_bits = values.columns > 0 ? 64 - group_bits() : 0;
   launch_strided(backend, pair_keys_kernel, rows.count, rows.count, view.groups,
                  static_cast<int>(groups.size()), clustered, values, value_bits, raw(keys.data()),
-                 raw(order_.data()));
-  if (clustered || value_bits > 0) sort(keys, group_bits() + value_bits);
+                 raw(indices.data()));
+  sort(std::move(keys), std::move(indices), group_bits() + value_bits);
+  if (values.columns > 0) enclose(values);
 }
 
 void PairTiles::enclose(const Matrix<const double>& values) {
   balls_ = Buffer<ValueBall>(backend_, view.tile_count);
   centres_ = Buffer<double>(backend_, view.tile_count * values.columns);
   view.balls = raw(balls_.data());
-  launch_strided(backend_, enclose_tiles_kernel, view.tile_count, view, values, raw(balls_.data()),
-                 raw(centres_.data()));
+  launch_strided(backend_, enclose_tiles_kernel, Index{view.tile_count} * warp_size, view, values,
+                 raw(balls_.data()), raw(centres_.data()));
 }
 
 std::vector<Extent> PairTiles::wholes() const {
@@ -149,21 +173,29 @@ std::vector<Extent> PairTiles::wholes() const {
 
 void PairTiles::cover(std::span<const Extent> runs) {
   std::vector<PairTile> tiles;
+  std::vector<int> bands;
   view.tallest = 0;
   for (int group = 0; group < std::ssize(runs); ++group) {
     const auto [first, count] = runs[group];
     for (Index done = 0; done < count; done += PairTuning::tile) {
+      if (done / PairTuning::tile % view.band_tiles == 0) bands.push_back(static_cast<int>(tiles.size()));
       tiles.push_back({first + done, at_most(PairTuning::tile, count - done), group});
       view.tallest = std::max(view.tallest, tiles.back().count);
     }
   }
-  tiles_ = Buffer<PairTile>(backend_, tiles);
-  view.tiles = raw(tiles_.data());
+  view.only_run = runs[0];
   view.tile_count = static_cast<int>(tiles.size());
+  view.band_count = static_cast<int>(bands.size());
+  if (runs.size() == 1) return;
+  tiles_ = Buffer<PairTile>(backend_, tiles);
+  if (view.band_tiles > 1) bands_ = Buffer<int>(backend_, bands);
+  view.tiles = raw(tiles_.data());
+  view.bands = raw(bands_.data());
 }
 
-void PairTiles::sort(Buffer<std::uint64_t>& keys, int bits) {
-  sort_by_key(backend_, keys, order_, bits);
+void PairTiles::sort(Buffer<std::uint64_t> keys, Buffer<std::uint64_t> indices, int bits) {
+  sort_by_key(backend_, keys, indices, bits);
+  order_ = std::move(indices);
   view.order = raw(order_.data());
 }
 

@@ -1,6 +1,5 @@
 // What only a GPU does in a pair reduction.
 #include "host/refusal.hpp"
-#include "support/gpus.hpp"
 #include "support/pair_checks.hpp"
 
 namespace fusefit::test {
@@ -8,39 +7,114 @@ namespace {
 
 class GpuPairs : public PairChecks {
  protected:
-  bool took_rounds() const { return std::ranges::count(context.kernels_used(), "pairs/rounds") > 0; }
+  bool ran(std::string_view kernel) const { return std::ranges::count(context.kernels_used(), kernel) > 0; }
+  bool took_rounds() const { return ran("pairs/rounds"); }
+  bool on_emulator() const { return context.device().description.ends_with(", 3 multiprocessors"); }
 
-  /// Against the farthest of the nearest neighbours, which take no rounds.
-  void check_directed(const PointSets& a, const PointSets& b) {
-    const std::vector<ExtremePair> found = hausdorff(context, a, b, {.directed = true});
-    const Neighbours all = nearest(context, a, b);
-    for (std::size_t set = 0; set < found.size(); ++set) {
-      const auto first = all.distances.begin() + a.offsets[set];
-      const auto farthest = std::max_element(first, all.distances.begin() + a.offsets[set + 1]);
-      EXPECT_TRUE(
-          same(found[set], {*farthest, farthest - first, all.indices[farthest - all.distances.begin()]}));
-    }
-  }
-
+  /// Against the farthest of the nearest neighbours, which take no rounds, and that row against f64.
   void check_directed(const Numbers& from, const Numbers& to, Form form = {}) {
     const DevicePoints a(backend, from, form), b(backend, to, form);
-    const Index rows[] = {0, from.rows}, points[] = {0, to.rows};
-    check_directed({a.view, rows}, {b.view, points});
+    const Neighbours all = nearest(context, a.view, b.view);
+    const Index row = std::ranges::max_element(all.distances) - all.distances.begin();
+    const Neighbours right = reference::nearest(reference::all_squares(a.numbers.slice(row, 1), b.numbers));
+    EXPECT_TRUE(same(hausdorff(context, a.view, b.view, {.directed = true}),
+                     {right.distances[0], row, right.indices[0]}));
+  }
+
+  /// Checks one row in `every` against f64.
+  void check_nearest(const Numbers& from, const Numbers& to, const NearestOptions& options, Index every) {
+    SCOPED_TRACE(testing::Message() << from.rows << " against " << to.rows << " x " << to.columns);
+    const DevicePoints a(backend, from, {}), b(backend, to, {});
+    const Neighbours all = nearest(context, a.view, b.view, options);
+    for (Index row = from.rows - 1; row >= 0 && !HasFailure(); row -= every) {
+      const auto own = [&](const auto& list) {
+        return std::vector(list.begin() + row * options.count, list.begin() + (row + 1) * options.count);
+      };
+      EXPECT_TRUE(
+          same(Neighbours{own(all.indices), own(all.distances)},
+               reference::nearest(reference::all_squares(a.numbers.slice(row, 1), b.numbers), options)))
+          << "row " << row;
+    }
   }
 };
+
+// Every length of a slab has products of its own, and longer rows take several slabs.
+TEST_P(GpuPairs, EveryNumberOfSteps) {
+  for (const Index columns : {16, 17, 40, 64, 70, 81, 100, 128, 270}) {
+    check_nearest(uniform(columns < 128 ? 20 : 140, columns), uniform(130, columns), {}, 1);
+  }
+  EXPECT_TRUE(ran(GetParam().variant == "wgmma" ? "pairs/wgmma" : "pairs/f16"));
+}
+
+// Blocks take several tasks, and stages come round again. Sorted points crowd the queues.
+TEST_P(GpuPairs, LongWalks) {
+  Numbers line{1700, 1};
+  std::iota(line.values.begin(), line.values.end(), 0);
+  check_nearest(mapped(uniform(900, 1), [](double x) { return 900 * x + 850; }), line, {2}, 1);
+  const DevicePoints x(backend, uniform(1100, 3), {});
+  const Numbers y = uniform(1100, 1), runs = reference::all_squares(x.numbers, x.numbers);
+  EXPECT_TRUE(same(point_slopes(context, x.view, y.view()), reference::point_slopes(reference::squared_slopes(
+                                                                runs, reference::all_squares(y, y), {}))));
+}
+
+// On a real card these take several windows of points, and several waves of tasks.
+TEST_P(GpuPairs, LargeWindows) {
+  check_nearest(uniform(70'000, 128), uniform(150'000, 128), {}, 2111);
+  check_nearest(uniform(20'000, 300), uniform(60'000, 300), {3}, 701);
+  check_nearest(uniform(70'000, 3), uniform(1'000'000, 3), {10}, 2111);
+
+  // One pair is far steeper than the rest.
+  Numbers points = uniform(150'000, 128), y = uniform(150'000, 1);
+  for (Index k = 0; k < points.columns; ++k) points(149'001, k) = points(77, k) + (k == 5 ? 0.5 : 0);
+  y(77, 0) = -0.3, y(149'001, 0) = 0.2;
+  const DevicePoints x(backend, points, {});
+  EXPECT_TRUE(same(lipschitz_ratio(context, x.view, y.view()),
+                   {0.5 / (x.numbers(149'001, 5) - x.numbers(77, 5)), 77, 149'001}));
+}
+
+// Dense f32 is checked within the scan, by a trial for one set and ahead of the scan for a batch.
+TEST_P(GpuPairs, NumbersThatAreNotFiniteAreNamed) {
+  const Index halves[] = {0, 70, 140};
+  for (const double wrong : {std::nan(""), HUGE_VAL}) {
+    Numbers spoilt = uniform(140, 6);
+    spoilt(133, 5) = wrong;
+    const DevicePoints good(backend, uniform(140, 6), {}), bad(backend, spoilt, {});
+    const std::pair<std::function<void()>, std::string> refusals[] = {
+        {[&] { nearest(context, bad.view, good.view); }, "queries"},
+        {[&] { hausdorff(context, good.view, bad.view); }, "b"},
+        {[&] {
+           nearest(context, Array<float>{0, 6}.view(), bad.view);
+         },
+         "points"},
+        {[&] { diameter(context, PointSets(bad.view, halves)); }, "x"},
+        {[&] { lipschitz_ratio(context, good.view, bad.view.values); }, "y"},
+        {[&] { envelopes(context, good.view, good.view, bad.view.values, 1); }, "y"},
+        {[&] { modulus_of_continuity(context, bad.view, good.view.values, {}); }, "x"}};
+    for (const auto& [call, name] : refusals)
+      EXPECT_THAT(call, is_refused((name + ": row 133, column 5").c_str()));
+  }
+}
 
 // These sizes take rounds on the emulator's three multiprocessors, and the large ones on a real card.
 TEST_P(GpuPairs, HausdorffRoundsKeepTheFarthestRow) {
   const DevicePoints a(backend, uniform(1100, 2), {}), b(backend, uniform(2050, 2), {});
   EXPECT_TRUE(same(hausdorff(context, a.view, b.view),
                    reference::hausdorff(reference::all_squares(a.numbers, b.numbers), false)));
-  EXPECT_EQ(took_rounds(), context.device().description.ends_with(", 3 multiprocessors"));
+  EXPECT_EQ(took_rounds(), on_emulator());
 }
 
 TEST_P(GpuPairs, HausdorffRoundsKeepTheFirstOfTiesInEachSet) {
   const DevicePoints a(backend, lattice(2400, 2, 40), {}), b(backend, lattice(2100, 2, 39), {});
   const Index rows[] = {0, 2300, 2300 + 100}, points[] = {0, 2000, 2000 + 100};
-  check_directed({a.view, rows}, {b.view, points});
+  const std::vector<ExtremePair> found =
+      hausdorff(context, PointSets{a.view, rows}, PointSets{b.view, points}, {.directed = true});
+  for (int set = 0; set < 2; ++set) {
+    const Numbers squares =
+        reference::all_squares(a.numbers.slice(rows[set], rows[set + 1] - rows[set]),
+                               b.numbers.slice(points[set], points[set + 1] - points[set]));
+    EXPECT_TRUE(same(found[set], reference::hausdorff(squares, true))) << "set " << set;
+  }
+  EXPECT_EQ(took_rounds(), on_emulator());
 }
 
 TEST_P(GpuPairs, LargeHausdorffRounds) {
@@ -76,8 +150,14 @@ TEST_P(GpuPairs, CsrInDeviceMemoryIsChecked) {
   }
 }
 
+std::vector<Target> gpu_pair_targets() {
+  std::vector<Target> all = pair_targets();
+  std::erase_if(all, [](const Target& target) { return target.device == "cpu"; });
+  return all;
+}
+
 GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(GpuPairs);
-INSTANTIATE_TEST_SUITE_P(, GpuPairs, testing::ValuesIn(gpus()), target_name);
+INSTANTIATE_TEST_SUITE_P(, GpuPairs, testing::ValuesIn(gpu_pair_targets()), target_name);
 
 }  // namespace
 }  // namespace fusefit::test

@@ -58,6 +58,7 @@ fusefit_add_emulated_library(traced
           -fno-tree-sra -fno-ipa-sra)
 add_proof(tracing_test traced race)
 add_proof(tile_test traced race)
+add_proof(bulk_copy_test traced race)
 add_proof(wgmma_test traced race $<TARGET_OBJECTS:cute_layouts>)
 
 file(GLOB traffic_sources CONFIGURE_DEPENDS traffic_*.cpp)
@@ -73,11 +74,20 @@ foreach(suite IN LISTS suites)
   fusefit_add_emulated_suite(${suite} traced race ARCHITECTURE=86 ORDER=reverse)
 endforeach()
 
+# Those two cards have no wgmma.
+foreach(name IN ITEMS pairs_gpu_test_sanitized pairs_gpu_test_traced)
+  add_test(NAME ${name}_wgmma COMMAND ${name} --gtest_filter=*_wgmma-*Large*:*Hausdorff*)
+  get_test_property(${name} LABELS label)
+  set_tests_properties(${name}_wgmma PROPERTIES LABELS ${label} ENVIRONMENT FUSEFIT_EMULATOR_ORDER=random
+    FAIL_REGULAR_EXPRESSION "Running 0 tests")
+endforeach()
+
 # clang-tidy knows neither nvcc's options nor all of g++'s, so each file is offered to it once, in the plain
 # build. This target is never compiled.
-set_target_properties(fusefit_sanitized fusefit_traced sanitizer_test tracing_test tile_test wgmma_test
+set_target_properties(fusefit_sanitized fusefit_traced sanitizer_test tracing_test tile_test wgmma_test bulk_copy_test
   PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
-add_library(proofs_for_clang_tidy OBJECT EXCLUDE_FROM_ALL sanitizer_test.cu tracing_test.cu tile_test.cu wgmma_test.cu)
+add_library(proofs_for_clang_tidy OBJECT EXCLUDE_FROM_ALL sanitizer_test.cu tracing_test.cu tile_test.cu wgmma_test.cu
+  bulk_copy_test.cu)
 target_link_libraries(proofs_for_clang_tidy PRIVATE fusefit_emulator GTest::gtest)
 
 add_subdirectory(machine_code)

@@ -22,13 +22,27 @@ class PairTraffic : public TrafficTest {
 
 TEST_F(PairTraffic, Nearest) {
   const auto queries = random_points(dimension), points = random_points(dimension);
-  expect_within("nearest, 512 x 512 x 64", {58, 1.05}, 2 * count * dimension,
+  expect_within("nearest, 512 x 512 x 64", {17, 1.05}, 2 * count * dimension,
                 [&] { nearest(context, queries, points); });
+}
+
+TEST_F(PairTraffic, NearestOnWgmma) {
+  const auto queries = random_points(dimension), points = random_points(dimension);
+  Context forced({.device = "cuda", .variant = "wgmma"});
+  expect_within("nearest on wgmma, 512 x 512 x 64", {15, 1.05}, 2 * count * dimension,
+                [&] { nearest(forced, queries, points); });
+}
+
+// Few enough keys to rank by counting.
+TEST_F(PairTraffic, SmallLipschitzRatio) {
+  const auto points = random_points(16, 192), values = random_points(1, 192);
+  expect_within("Lipschitz, 192 x 16", {41, 1.05}, 192 * 17,
+                [&] { lipschitz_ratio(context, points, values); });
 }
 
 TEST_F(PairTraffic, LipschitzRatio) {
   const auto points = random_points(dimension), values = random_points(1);
-  expect_within("Lipschitz, 512 x 64", {45, 1.05}, count * (dimension + 1),
+  expect_within("Lipschitz, 512 x 64", {21, 1.05}, count * (dimension + 1),
                 [&] { lipschitz_ratio(context, points, values); });
 }
 
@@ -36,7 +50,7 @@ TEST_F(PairTraffic, LipschitzRatio) {
 TEST_F(PairTraffic, HausdorffRoundsSpareMostPairs) {
   const auto a = random_points(16, 1152), b = random_points(16, 2048);
   const emulator::Traffic rounds =
-      expect_within("directed Hausdorff, 1152 x 2048 x 16", {128, 1.05}, (a.rows + b.rows) * 16,
+      expect_within("directed Hausdorff, 1152 x 2048 x 16", {45, 1.05}, (a.rows + b.rows) * 16,
                     [&] { hausdorff(context, a, b, {.directed = true}); });
   const emulator::Traffic one_tile = emulator::count_traffic([&] {
     nearest(context, MatrixView<const float>{a.data, 128, 16, 16, 1, Memory::device}, b);
@@ -48,7 +62,17 @@ TEST_F(PairTraffic, DiameterOfTwoClusters) {
   Array<float> points = random.array(256, 16);
   for (Index i = 0; i < points.rows; i += 2) points(i, 0) += 1e4;
   const auto x = place(points);
-  expect_within("diameter, 256 x 16 in two clusters", {165, 1.05}, 256 * 16, [&] { diameter(context, x); });
+  expect_within("diameter, 256 x 16 in two clusters", {65, 1.05}, 256 * 16, [&] { diameter(context, x); });
+}
+
+// A trial is abandoned, and a second scan takes each cluster about its own centre.
+TEST_F(PairTraffic, NearestInTwoClusters) {
+  Array<float> points = random.array(256, 16);
+  for (Index i = 0; i < points.rows; i += 2) points(i, 0) += 1e4;
+  const auto x = place(points);
+  expect_within("nearest, 256 x 16 in two clusters", {165, 1.05}, 256 * 16, [&] {
+    nearest(context, x, x, {1, Skip::same_index});
+  });
 }
 
 TEST_F(PairTraffic, SparseNearest) {

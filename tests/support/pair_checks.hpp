@@ -172,10 +172,13 @@ class PairChecks : public OnEveryTarget {
   reference::Random random{1};
 };
 
-/// A GPU's variants are those of networks, and change nothing here.
+/// Of a GPU's variants, only `wgmma` changes anything here.
 inline std::vector<Target> pair_targets() {
   std::vector<Target> all = targets();
   std::erase_if(all, [](const Target& target) { return target.device != "cpu" && !target.variant.empty(); });
+  for (const DeviceInfo& device : devices()) {
+    if (std::ranges::count(device.variants, "wgmma") > 0) all.push_back({device.name, "wgmma"});
+  }
   return all;
 }
 

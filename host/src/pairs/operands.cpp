@@ -1,6 +1,7 @@
 #include "pairs/operands.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "views.hpp"
 
@@ -37,11 +38,16 @@ double PairUnits::slope(double square, double order) const {
   return std::ldexp(std::sqrt(square) * std::exp2(exponent - whole), static_cast<int>(whole) - value_shift);
 }
 
-PlacedPoints::PlacedPoints(Backend& backend, const char* name, const Points& points, Element element)
-    : backend_(backend), points_(points), stage_(backend) {
+PlacedPoints::PlacedPoints(Backend& backend, const char* name, const Points& points, Element element,
+                           bool measured)
+    : backend_(backend), name_(name), points_(points), stage_(backend) {
   rows = stage_.place(points, element);
-  magnitude = backend.magnitude(rows);
-  if (!std::isfinite(magnitude)) check_finite(name, HostPoints(backend, points).table());
+  if (measured) measure();
+}
+
+void PlacedPoints::measure() {
+  magnitude = backend_.magnitude(rows);
+  if (!std::isfinite(magnitude)) check_finite(name_, HostPoints(backend_, points_).table());
 }
 
 void PlacedPoints::rescale(int shift) {
@@ -86,19 +92,25 @@ void check_values_of(const char* name, Index points, const InputView& y) {
 std::vector<Match> reduce_pairs(Backend& backend, PairProblem problem, const PairSide& rows,
                                 const PairSide& points, const kernels::PairSets& sets, const PairUnits& units,
                                 std::vector<double>& bars) {
+  const bool known_bars = !bars.empty();
   bars.resize(sets.count() * problem.bar_count());
   if (rows.points.count == 0) return {};
-  const Buffer<Match> lists(backend, rows.points.count * problem.places());
-  const Buffer<double> placed_bars(backend, bars);
+  // The bars follow the lists in one buffer, since each download waits for the device.
+  const Index places = rows.points.count * problem.places();
+  const std::size_t bar_bytes = std::span(bars).size_bytes();
+  const Buffer<Match> results(backend,
+                              places + static_cast<Index>(kernels::ceil_div(bar_bytes, sizeof(Match))));
   problem.rows = rows.points;
   problem.row_values = rows.values;
   problem.points = points.points;
   problem.values = points.values;
-  problem.lists = lists.data();
-  problem.bars = placed_bars.data();
+  problem.lists = results.data();
+  problem.bars = kernels::DevicePtr(reinterpret_cast<double*>(raw(results.data() + places)));
+  known_bars ? backend.upload(problem.bars, bars.data(), bar_bytes) : backend.zero(problem.bars, bar_bytes);
   backend.reduce_pairs({problem, sets, units.magnitude});
-  placed_bars.download(bars);
-  std::vector<Match> found = lists.download();
+  std::vector<Match> found = results.download();
+  std::memcpy(bars.data(), found.data() + places, bar_bytes);
+  found.resize(places);
   for (Index set = 1; set < sets.count(); ++set) {
     for (Index at = sets.rows[set] * problem.places(); at < sets.rows[set + 1] * problem.places(); ++at) {
       if (found[at].index >= 0) found[at].index -= sets.points[set];

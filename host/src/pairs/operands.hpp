@@ -24,14 +24,17 @@ struct PairUnits {
   double slope(double square, double order) const;
 
   int shift = 0, value_shift = 0;
-  double magnitude = 1;  ///< of the coordinates, in the device's units
+  double magnitude = 1;  ///< of the coordinates, in the device's units; 0 if the back end is to find it
 };
 
 /// Finite numbers on the device.
 class PlacedPoints {
  public:
-  PlacedPoints(Backend& backend, const char* name, const Points& points, Element element);
+  PlacedPoints(Backend& backend, const char* name, const Points& points, Element element,
+               bool measured = true);
 
+  /// Finds the magnitude, which waits for the device, and refuses numbers that are not finite.
+  void measure();
   /// From here on the device holds the numbers times 2^shift.
   void rescale(int shift);
   /// For dense f64.
@@ -44,6 +47,7 @@ class PlacedPoints {
 
  private:
   Backend& backend_;
+  const char* name_;
   Points points_;
   InputStage stage_;
   std::vector<double> scaled_;

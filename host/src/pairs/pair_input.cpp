@@ -43,10 +43,13 @@ PairInput::PairInput(Context& context, const Argument& row_sets, const Argument&
           point_sets.name, " has ", sets.points.size() - 1);
   const bool wide = meeting_type(row_sets.name, first, point_sets.name, second) == Element::f64;
   const Element element = wide ? Element::f64 : least;
-  if (!same_view(first, second)) rows_.emplace(backend, row_sets.name, first, element);
-  points_.emplace(backend, point_sets.name, second, element);
+  leaves_checks_ =
+      !backend.shares_host_memory() && element == Element::f32 && !second.sparse && row_count(first) > 0;
+  if (!same_view(first, second)) rows_.emplace(backend, row_sets.name, first, element, !leaves_checks_);
+  points_.emplace(backend, point_sets.name, second, element, !leaves_checks_);
 
   units.fit_points(std::max(points_->magnitude, rows_ ? rows_->magnitude : 0));
+  if (leaves_checks_) units.magnitude = 0;
   points_->rescale(units.shift);
   if (rows_) rows_->rescale(units.shift);
   points = {points_->rows};
@@ -55,7 +58,7 @@ PairInput::PairInput(Context& context, const Argument& row_sets, const Argument&
 
 void PairInput::add_values(const InputView& y) {
   check_values_of(point_name_, points.points.count, y);
-  values_.emplace(backend, "y", y, Element::f64);
+  values_.emplace(backend, "y", y, Element::f64, !leaves_checks_ || y.element == Element::f64);
   units.fit_values(values_->magnitude);
   values_->rescale(units.value_shift);
   points.values = values_->matrix();
@@ -65,6 +68,22 @@ void PairInput::add_values(const InputView& y) {
 void PairInput::swap_sides() {
   std::swap(rows, points);
   std::swap(sets.rows, sets.points);
+}
+
+void PairInput::check_numbers() {
+  for (std::optional<PlacedPoints>* placed : {&rows_, &points_, &values_}) {
+    if (leaves_checks_ && *placed) (*placed)->measure();
+  }
+}
+
+std::vector<Match> PairInput::reduce(const PairProblem& problem, const PairSide& other_points) {
+  try {
+    return reduce_pairs(backend, problem, rows, other_points, sets, units, bars);
+  } catch (const Error& error) {
+    // The back end does not know the argument's name.
+    if (error.code() == ErrorCode::bad_input) check_numbers();
+    throw;
+  }
 }
 
 std::vector<ExtremePair> PairInput::extremes(const PairProblem& problem) {

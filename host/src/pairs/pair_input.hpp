@@ -35,12 +35,12 @@ class PairInput {
   /// Of the points, and so of the rows if those are the points.
   void add_values(const InputView& y);
   void swap_sides();
+  /// Refuses numbers that are not finite. A caller that reduces nothing must ask for this.
+  void check_numbers();
 
   /// The bars carry over from one call to the next.
   std::vector<Match> reduce(const PairProblem& problem) { return reduce(problem, points); }
-  std::vector<Match> reduce(const PairProblem& problem, const PairSide& other_points) {
-    return reduce_pairs(backend, problem, rows, other_points, sets, units, bars);
-  }
+  std::vector<Match> reduce(const PairProblem& problem, const PairSide& other_points);
   /// Of a triangular reduction: the largest negated score in each set, with its pair.
   std::vector<ExtremePair> extremes(const PairProblem& problem);
 
@@ -51,6 +51,9 @@ class PairInput {
   std::vector<double> bars;
 
  private:
+  /// Dense f32 never needs rescaling, and a GPU finds what is not finite as it scans: that spares a wait for
+  /// each argument.
+  bool leaves_checks_ = false;
   const char* point_name_;
   std::optional<PlacedPoints> rows_, points_, values_;
 };

@@ -111,6 +111,7 @@ std::vector<double> modulus_of_continuity(Context& context, const PointSets& x, 
   const kernels::TraceRange range("fusefit::modulus_of_continuity");
   PairInput input(context, {"x", x});
   input.add_values(y);
+  if (scales.empty()) input.check_numbers();
   return moduli_of(input.backend, scales, input.units, [&](const PairProblem& problem) {
     input.reduce(problem);
     return input.bars;
