@@ -70,7 +70,7 @@ TEST_F(PairTraffic, NearestInTwoClusters) {
   Array<float> points = random.array(256, 16);
   for (Index i = 0; i < points.rows; i += 2) points(i, 0) += 1e4;
   const auto x = place(points);
-  expect_within("nearest, 256 x 16 in two clusters", {165, 1.05}, 256 * 16, [&] {
+  expect_within("nearest, 256 x 16 in two clusters", {160, 1.05}, 256 * 16, [&] {
     nearest(context, x, x, {1, Skip::same_index});
   });
 }
@@ -78,7 +78,7 @@ TEST_F(PairTraffic, NearestInTwoClusters) {
 TEST_F(PairTraffic, SparseNearest) {
   const reference::Csr csr(random.array(256, 400, 0.02));
   const CsrView<float> x{csr.values.data(), csr.indices.data(), csr.offsets.data(), 256, 400};
-  expect_within("nearest, CSR 256 x 256 x 400", {265, 1.75}, 2 * std::ssize(csr.values) + 2 * 256, [&] {
+  expect_within("nearest, CSR 256 x 256 x 400", {200, 1.3}, 2 * std::ssize(csr.values) + 2 * 256, [&] {
     nearest(context, x, x, {1, Skip::same_index});
   });
 }
