@@ -22,7 +22,8 @@ Array = NDArray[Any]
 Peer = tuple[str, Call, Tensor]  # its name, its call, and the test error in f64
 KINDS = ["relu", "tanh"]  # in the order of fusefit's FeatureKind
 PANEL_ROWS, GPU_PANEL_ROWS = 4096, 65_536
-LAYOUTS = [(1024, 1), (512, 4)]
+# Tensor cores cut their sums toward zero. Where long ones spoil the factorisation, more slices may save it.
+LAYOUTS = [(1024, 1), (512, 4), (1024, 16), (1024, 64)]
 TOLERANCE = 0.01
 
 
@@ -189,12 +190,14 @@ def make_problem(
 
 
 def gpu_peer(problem: Problem, device: torch.device, test_error: Callable[[Tensor], Tensor]) -> Peer:
-    """The cheapest operands that are accurate, in the faster layout."""
+    """The cheapest operands that are accurate, in their fastest layout."""
     data = [torch.from_numpy(a).to(device) for a in (problem.x, problem.y, problem.weights, problem.biases)]
     exact = torch_call(data, problem, torch.float64, LAYOUTS[0])
     truth = test_error(exact())
     for name, operands in {"bf16": torch.bfloat16, "f16": torch.float16, "f32": torch.float32}.items():
-        calls = [torch_call(data, problem, operands, layout) for layout in LAYOUTS]
+        calls = [
+            torch_call(data, problem, operands, layout) for layout in LAYOUTS[: 1 if name == "f32" else None]
+        ]
         if accurate := [call for call in calls if is_accurate(call, test_error, truth)]:
             return f"PyTorch {name}", min(accurate, key=lambda call: time_call(call, device)), truth
     return "PyTorch f64", exact, truth

@@ -78,6 +78,15 @@ __device__ __forceinline__ void evaluate_in_groups(const FeatureFunction& functi
   }
 }
 
+/// A point's row past its features: the shifted targets, a 1, and then zeros.
+template <class Real>
+__device__ __forceinline__ Real target_entry(const Design& design, Index point, Index target) {
+  const Matrix<const double>& targets = design.targets;
+  if (target >= targets.columns) return target == targets.columns ? 1 : 0;
+  const double shift = design.shift ? raw(design.shift)[target] : 0;
+  return static_cast<Real>(raw(targets.data)[point * targets.stride + target] - shift);
+}
+
 /// A warp's `Rows` x 128 entries, by ordinary multiply-adds in Real. A lane has every 32nd column.
 template <class Real, int Rows>
 class EntryPatch {
@@ -165,17 +174,10 @@ class EntryPatch {
 
   /// The patch's first column is that of `first_target`, which is negative among the features.
   __device__ __forceinline__ void append_targets(const Design& design, Index first_target) {
-    const Matrix<const double>& targets = design.targets;
     unrolled<lane_columns>([&](int c) {
       const Index target = first_target + column(c);
-      if (target >= targets.columns) {
-        unrolled<Rows>([&](int r) { at(r, c) = target == targets.columns ? 1 : 0; });
-      } else if (target >= 0) {
-        const double shift = design.shift ? raw(design.shift)[target] : 0;
-        unrolled<Rows>([&](int r) {
-          at(r, c) = static_cast<Real>(raw(targets.data)[point(r) * targets.stride + target] - shift);
-        });
-      }
+      if (target >= 0)
+        unrolled<Rows>([&](int r) { at(r, c) = target_entry<Real>(design, point(r), target); });
     });
   }
 

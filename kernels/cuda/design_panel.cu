@@ -5,7 +5,10 @@
 // of shared memory, rounding as in fragment.cuh. Bias, function, factor and fold follow in registers.
 //
 // design_entries_kernel: a warp owns 2 rows by 128 columns, without shared memory. It serves what is no dense
-// product: CSR points, which cost only their non-zeros, the points' own columns, and the targets.
+// product: CSR points, which cost only their non-zeros, the points' own columns, and the targets after them.
+//
+// design_targets_kernel: a thread owns an entry. After a dense product only the targets and the ones are
+// left, which are too few columns for a warp.
 #include "cuda/block_product.cuh"
 #include "cuda/design_entries.cuh"
 
@@ -104,6 +107,20 @@ __global__ void __launch_bounds__(StreamTuning::threads, 2)
   });
 }
 
+template <class Real>
+__global__ void __launch_bounds__(StreamTuning::threads)
+    design_targets_kernel(const DesignPart part, const Matrix<Any> panel) {
+  for (Index item = grid_thread(); item < panel.rows * panel.columns; item += grid_threads()) {
+    const Index row = item / panel.columns, column = item % panel.columns;
+    const Index end = std::min(part.design.points.count, part.point(row, part.sketch.fold));
+    Real folded = 0;
+#pragma unroll 4
+    for (Index point = part.point(row, 0); point < end; point += Sketch::band)
+      folded += static_cast<Real>(part.factor(point)) * target_entry<Real>(part.design, point, column);
+    with_panel_type<Real>(panel, [&](auto typed) { store_entry(typed, row, column, folded); });
+  }
+}
+
 }  // namespace
 
 void write_features(CudaBackend& backend, const DesignPart& part, Matrix<Any> panel) {
@@ -118,6 +135,8 @@ void write_features(CudaBackend& backend, const DesignPart& part, Matrix<Any> pa
 void write_entries(CudaBackend& backend, const DesignPart& part, Index first_column, Matrix<Any> panel) {
   with_real(part.design.points.values.element(), [&](auto zero) {
     using Real = decltype(zero);
+    if (first_column == part.design.features())
+      return launch_strided(backend, design_targets_kernel<Real>, panel.rows * panel.columns, part, panel);
     const Index blocks = ceil_div<Index>(panel.rows, StreamTuning::threads / warp_size * patch_rows) *
                          ceil_div<Index>(panel.columns, EntryPatch<Real, patch_rows>::columns);
     launch(backend, design_entries_kernel<Real>, dim3(blocks), StreamTuning::threads, 0, part, first_column,

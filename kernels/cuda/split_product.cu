@@ -25,7 +25,7 @@ template <bool Rough>
 struct Stage {
   static constexpr int term_rows = 8, parts = Rough ? 1 : 2;
 
-  FUSEFIT_PORTABLE static int lines(int depth) { return depth <= shallow ? 128 : 64; }
+  FUSEFIT_PORTABLE static int lines(int depth) { return (Rough ? 192 : 128) / (depth <= shallow ? 1 : 2); }
   FUSEFIT_PORTABLE static int bytes(int depth) {
     return 2 * SharedTileOf<Float16>::words(lines(depth), parts * depth) +
            4 * SharedTile::words(term_rows + patch, lines(depth));

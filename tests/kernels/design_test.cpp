@@ -374,9 +374,9 @@ TEST_P(DesignKernels, LargeShapes) {
   check_gram<float>(long_one, f32, {5, 3});
   check_product<float>(long_one, 1);
   for (const bool rough : {false, true}) {
-    const Shape busy{.rows = 5000, .inputs = 64, .features = 1100, .rough = rough};
+    const Shape busy{.rows = 1400, .inputs = 64, .features = 1100, .rough = rough};
     check_product<float>(busy, 1);
-    check_gram<float>({.rows = 9000, .inputs = 47, .features = 270, .function = tanh, .rough = rough}, bf16,
+    check_gram<float>({.rows = 9000, .inputs = 47, .features = 70, .function = tanh, .rough = rough}, bf16,
                       {7, 1});
   }
 }

@@ -93,6 +93,12 @@ TEST_F(DesignTraffic, SparsePanel) {
   expect_only("design_panel/entries");
 }
 
+TEST_F(DesignTraffic, SparsePanelInF64) {
+  Problem<double> problem(backend, 64, 32, 126, 0.1);
+  expect_within("panel, f64 CSR 64 x 32 to 126", {4.4, 1.05}, problem.panel_words(),
+                [&] { problem.panel(); });
+}
+
 TEST_F(DesignTraffic, FusedGram) {
   Problem<float> problem(backend, 256, 8, 126);
   expect_within("Gram, 256 x 8 to 126", {5.9, 1.05}, problem.gram_words(), [&] { problem.gram(); });
