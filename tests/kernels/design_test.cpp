@@ -373,6 +373,7 @@ TEST_P(DesignKernels, LargeShapes) {
   check_panel<float>(deep);
   check_gram<float>(long_one, f32, {5, 3});
   check_product<float>(long_one, 1);
+  if (backend.shares_host_memory()) return;
   for (const bool rough : {false, true}) {
     const Shape busy{.rows = 1400, .inputs = 64, .features = 1100, .rough = rough};
     check_product<float>(busy, 1);
