@@ -33,7 +33,11 @@ MAIN: Selection = [
 # The work that each variant of a GPU changes. Forced on all work, they would take hours.
 FORCED: dict[str, Selection] = {
     "persistent": [("mlp", "/b?f16/[0-9-]+/")],
-    "wgmma": [("mlp", "/b?f16/[0-9-]+/"), ("pairs", "^(nearest|lipschitz)/")],
+    "wgmma": [
+        ("mlp", "/b?f16/[0-9-]+/"),
+        ("pairs", "^(nearest|lipschitz)/"),
+        ("design", "^iteration/f32/1/[0-9]+x64x"),
+    ],
     "fused": [("mlp", "/bf16/[0-9-]+/|/(500of)?100-50-50-6/")],
     "resident": [("mlp", "^train/(bf16/)?(500of)?100-50-50-6/")],
     "rowwise": [("mlp", "^forward/[0-9-]+/1x")],
