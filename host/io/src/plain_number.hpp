@@ -29,24 +29,18 @@ class Digits {
     return at;
   }
 
-  /// The same, with no branch on a count of up to eight.
-  [[gnu::always_inline]] const char* take_many(const char* at, const char* end) {
+  /// The same for at most eight digits, with no branch on their count.
+  [[gnu::always_inline]] const char* take_eight(const char* at, const char* end) {
+    if (end - at < 8) return take(at, end);
     constexpr std::uint64_t ones = 0x0101010101010101;
-    for (; end - at >= 8; at += 8) {
-      std::uint64_t word = 0;
-      std::memcpy(&word, at, 8);
-      word ^= '0' * ones;
-      // A byte above 9 gets its top bit set. What it carries reaches only later bytes.
-      const std::uint64_t others = ((word + (128 - 10) * ones) | word) & 128 * ones;
-      if (others == 0) {
-        value = powers[8] * value + number_of(word);
-        continue;
-      }
-      const int count = std::countr_zero(others) / 8;
-      value = powers[count] * value + number_of(word << 8 << (56 - 8 * count));
-      return at + count;
-    }
-    return take(at, end);
+    std::uint64_t word = 0;
+    std::memcpy(&word, at, 8);
+    word ^= '0' * ones;
+    // A byte above 9 gets its top bit set. What it carries reaches only later bytes.
+    const int count = std::countr_zero(((word + (128 - 10) * ones) | word) & 128 * ones) / 8;
+    const int half_shift = 32 - 4 * count;
+    value = powers[count] * value + number_of(word << half_shift << half_shift);
+    return at + count;
   }
 
   std::uint64_t value = 0;
@@ -60,21 +54,6 @@ class Digits {
   }
 };
 
-/// digits / 10^places, rounded correctly; NaN in the rare cases that this does not settle.
-[[gnu::always_inline]] inline double decimal(std::uint64_t digits, Index places) {
-  // An integer under 2^53 and a small power of ten are exact, and so their quotient is rounded once.
-  if (places < std::ssize(Digits::powers) && digits < std::uint64_t{1} << 53) {
-    const auto exact = [](std::uint64_t whole) {
-      return static_cast<double>(static_cast<std::int64_t>(whole));
-    };
-    return exact(digits) / exact(Digits::powers[places]);
-  }
-  const auto rounded = fast_float::compute_float<fast_float::binary_format<double>>(-places, digits);
-  double value = NAN;
-  if (rounded.power2 >= 0) fast_float::to_float(false, rounded, value);
-  return value;
-}
-
 /// The number that starts at `at`, with `mark` as its decimal mark. Gives up on all that needs a second look:
 /// codes, infinities and words. parse_number reads the others alike.
 [[gnu::always_inline]] inline PlainNumber scan_number(const char* at, const char* end, char mark) {
@@ -86,26 +65,25 @@ class Digits {
   const char* stop = digits.take(at, end);
   const Index whole = stop - at;
   const bool has_mark = stop != end && *stop == mark;
-  if (has_mark) stop = digits.take_many(stop + 1, end);
+  if (has_mark) stop = digits.take_eight(stop + 1, end);
   const Index places = stop - at - whole - has_mark;
   if (whole + places == 0) return {};
-  constexpr Index exact_digits = 15, most_digits = 19;
-  double value = NAN;
-  if (stop == end || (*stop | ' ') != 'e') {
-    if (has_mark) {
-      if (whole + places <= most_digits) value = decimal(digits.value, places);
-    } else if (whole > exact_digits || (whole > 1 && *at == '0')) {
-      return {};
-    } else {
-      value = static_cast<double>(static_cast<std::int64_t>(digits.value));
-    }
-  }
-  if (std::isnan(value)) {
+  // An integer under 2^53 and a small power of ten are exact, so their quotient is rounded correctly.
+  constexpr Index most_digits = 15;
+  const auto exact = [](std::uint64_t number) {
+    return static_cast<double>(static_cast<std::int64_t>(number));
+  };
+  double value = exact(digits.value);
+  if (whole + places > most_digits || (stop != end && (is_digit(*stop) || (*stop | ' ') == 'e'))) {
     const fast_float::parse_options options(fast_float::chars_format::general, mark);
     double general = 0;
     stop = fast_float::from_chars_advanced(at, end, general, options).ptr;
     if (!std::isfinite(general) || stop == at + whole) return {};
     value = general;
+  } else if (has_mark) {
+    value /= exact(Digits::powers[places]);
+  } else if (whole > 1 && *at == '0') {
+    return {};
   }
   return {stop, std::bit_cast<double>(std::bit_cast<std::uint64_t>(value) | negative << 63), has_mark};
 }
