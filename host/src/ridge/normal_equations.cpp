@@ -303,6 +303,7 @@ class NormalEquations {
     // The last rough step needs no pass to measure its length: with a sketch's spectrum, this one is best.
     if (plan_.rough && settle(/*rough=*/true))
       add_scaled(vectors_.values, (1 - sketch_rate()) * (1 - sketch_rate()), steps_.values);
+    path_is_current_ = false;  // the reported path comes from true features
     return settle(/*rough=*/false);
   }
 
