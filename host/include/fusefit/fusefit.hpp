@@ -1,5 +1,6 @@
 #pragma once
 
+#include "fusefit/autograd.hpp"
 #include "fusefit/barron.hpp"
 #include "fusefit/bounds.hpp"
 #include "fusefit/context.hpp"
