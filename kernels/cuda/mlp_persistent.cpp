@@ -57,13 +57,30 @@ PersistentPlan::Places lay_out(const PersistentPlan& plan, bool backward) {
 }
 
 int blocks_for(const PersistentPlan& plan, const MlpWork& work, Index processors) {
-  if (!work.backward) {
-    const Index turns = ceil_div<Index>(work.batch, (plan.wgmma ? Tuning::team_warps : 1) * plan.warp_rows);
-    return at_most(static_cast<int>(std::max<Index>(processors / work.members, 1)), turns);
-  }
-  // Where one member's tiles would get a block each, a single block makes the same sums.
   const Index tiles = ceil_div<Index>(work.batch, plan.tile_rows());
-  return static_cast<int>(tiles > processors ? processors : 2 * work.members >= processors ? 1 : tiles);
+  // In tiles' times, of which loading the weights and sending the sums take about one.
+  const auto quicker = [&](Index few, Index many) {
+    const auto time = [&](Index blocks) {
+      return ceil_div(work.members * blocks, processors) * (ceil_div(tiles, blocks) + 1);
+    };
+    return static_cast<int>(time(few) <= time(many) ? few : many);
+  };
+  // Only a single block makes the same sums as a block for each tile.
+  if (work.backward) return tiles > processors ? static_cast<int>(processors) : quicker(1, tiles);
+  const Index turns = ceil_div<Index>(work.batch, (plan.wgmma ? Tuning::team_warps : 1) * plan.warp_rows);
+  const auto filling = [&](Index waves) {
+    return std::clamp<Index>(waves * processors / work.members, 1, turns);
+  };
+  return quicker(filling(1), filling(FusedTuning::waves));
+}
+
+/// Whether the other kernels give more than these: f16 overflows sooner here, and the slope of a tanh or a
+/// sigmoid comes from its rounded value.
+bool loses_accuracy(const MlpWork& work) {
+  for (int l = 0; work.backward && l + 1 < work.shape.layers; ++l) {
+    if (keeps_slopes(work.shape, l, work.operands)) return true;
+  }
+  return work.operands != Element::bf16;
 }
 
 std::optional<PersistentPlan> plan_for(const Gpu& gpu, const MlpWork& work, Cut cut, bool wgmma) {
@@ -85,8 +102,7 @@ std::optional<PersistentPlan> plan_for(const Gpu& gpu, const MlpWork& work, Cut 
 std::optional<PersistentPlan> plan_persistent(const CudaBackend& backend, const MlpWork& work) {
   const std::string& variant = backend.variant();
   const MlpShape& shape = work.shape;
-  // In f16 these kernels overflow where the others do not, so the batch size alone must not choose them.
-  const bool chosen = variant.empty() ? work.operands == Element::bf16 && work.batch > Tuning::least_rows
+  const bool chosen = variant.empty() ? work.batch > Tuning::least_rows && !loses_accuracy(work)
                                       : variant == "persistent" || variant == "wgmma";
   if (!chosen || element_bytes(work.operands) != 2 || work.sparse || work.directions ||
       work.input_gradients || work.batch == 0 || work.members == 0 ||

@@ -10,6 +10,15 @@ using enum Layout;
 using enum Element;
 using enum Activation;
 
+Samples repeated(Samples samples, Index times) {
+  for (Array<double>* array : {&samples.inputs, &samples.targets}) {
+    const std::vector<double> round = array->values;
+    for (Index k = 1; k < times; ++k) array->values.insert(array->values.end(), round.begin(), round.end());
+    array->rows *= times;
+  }
+  return samples;
+}
+
 class MlpPersistent : public MlpChecks {
  protected:
   void check(const Case& shape) {
@@ -48,8 +57,7 @@ TEST_P(MlpPersistent, IsReportedWhenForced) {
   }
 }
 
-// Alone, a batch's tiles go to a block each. Once members are half as many as multiprocessors, one block
-// takes them all.
+// Alone, a batch's tiles go to a block each. Among enough members, one block takes them all.
 TEST_P(MlpPersistent, MembersEqualTheirSoloRuns) {
   expect_solo_bits(
       {.widths = {9, 20, 3}, .rows = 280, .operands = f16, .loss = Loss::huber, .weighted = true}, 2);
@@ -58,6 +66,7 @@ TEST_P(MlpPersistent, MembersEqualTheirSoloRuns) {
 TEST_P(MlpPersistent, LargeEnsemblesEqualTheirSoloRuns) {
   for (const Index members : {5, 600}) {
     expect_solo_bits({{100, 50, 50, 6}, 1009, packed, 1, bf16, Narrow::both}, members);
+    expect_solo_bits({{64, 64, 64, 64, 64, 16}, 1009, packed, 1, bf16, Narrow::both}, members);
     expect_solo_bits({{128, 70, 100, 3}, 700, packed, 1, f16}, members);
   }
 }
@@ -68,6 +77,18 @@ TEST_P(MlpPersistent, TakesSeveralTilesAtEachDepth) {
   check({{8, 12, 4}, 1601, packed, 1, bf16, Narrow::both});
   check({{5, 9, 7, 3}, 801, odd, 1, f16, Narrow::both});
   check({{16, 8, 8, 8, 16}, 803, packed, 1, bf16});
+}
+
+// The same on a real card. Rows that repeat have the gradient of one round of them.
+TEST_P(MlpPersistent, LargeBatchGivesEachBlockSeveralTiles) {
+  for (const Case& shape : {Case{{64, 64, 64, 64, 64, 16}, 401, packed, 1, bf16, Narrow::both},
+                            {{70, 9, 3}, 401, packed, 1, f16, Narrow::both}}) {
+    const auto [network, round] = draw_problem(shape, random);
+    const reference::LossGradient expected = reference::loss_gradient(network, round);
+    const GradientRun actual = run_gradient(backend, network, repeated(round, 200));
+    EXPECT_TRUE(agrees(actual.loss, {1, 1, {expected.loss}})) << shape;
+    EXPECT_TRUE(agrees(actual.gradient, expected.gradient)) << shape;
+  }
 }
 
 TEST_P(MlpPersistent, TheLossAloneHasTheBitsOfAGradientsLoss) {
@@ -131,13 +152,8 @@ TEST_P(MlpPersistent, KeepsDeltasOutsideTheRangeOfF16) {
 }
 
 TEST_P(MlpPersistent, LargeBatchDoesNotDrift) {
-  const Index rows = 5'000'000;
   const auto [network, one] = draw_problem({{2, 4, 1}, 1, packed, 1, bf16, Narrow::both}, random);
-  Samples all = one;
-  all.inputs = {rows, 2};
-  all.targets = {rows, 1, std::vector(rows, one.targets(0, 0))};
-  for (Index i = 0; i < rows; ++i) all.inputs.set_row(i, one.inputs.values);
-  const GradientRun actual = run_gradient(backend, network, all),
+  const GradientRun actual = run_gradient(backend, network, repeated(one, 5'000'000)),
                     single = run_gradient(backend, network, one);
   for (std::size_t i = 0; i < single.gradient.values.size(); ++i) {
     EXPECT_NEAR(actual.gradient.values[i], single.gradient.values[i],

@@ -45,6 +45,14 @@ TEST_P(MlpVariants, EachShapeGetsItsRoute) {
   EXPECT_THAT(route_of({{6, 20, 3}, 9, packed, 1, f64}), IsSupersetOf({"mlp_train/layered"}));
 }
 
+// A tanh rounds to 1 in bf16 long before its slope is negligible.
+TEST_P(MlpVariants, LayersWhoseSlopesRoundAwayTrainOnTheGeneralKernels) {
+  for (const Activation activation : {Activation::tanh, sigmoid}) {
+    EXPECT_THAT(route_of({{6, 20, 3}, 257, packed, 1, bf16, Narrow::none, {activation}}),
+                IsSupersetOf({"mlp_forward/persistent", "mlp_gradient/fused", "mlp_train/fused"}));
+  }
+}
+
 TEST_P(MlpVariants, EachCanBeForced) {
   EXPECT_THAT(route_of({{6, 20, 3}, 2}, "fused"), IsSupersetOf({"mlp_forward/fused", "mlp_train/fused"}));
   EXPECT_THAT(route_of({{6, 20, 3}, 900}, "resident"), IsSupersetOf({"mlp_train/resident"}));
