@@ -265,8 +265,13 @@ void add_workloads(Suite& suite) {
   add<Cones>(suite, "envelopes", {{7001, 30'011, 45}});
   add<WholeMatrix>(suite, "matrix", {{2000, 3000, 64}});
   if (!suite.on_gpu()) return;
-  add<Nearest>(suite, "nearest", {{1'000'000, 1'000'000, 128}});
-  add<Lipschitz>(suite, "lipschitz", {{0, 1'000'000, 128}});
+  add<Nearest>(suite, "nearest",
+               {{3000, 3000, 32},
+                {1'000'000, 1'000'000, 128},
+                {300'007, 500'009, 3},
+                {200'003, 300'007, 70, 10},
+                {100'003, 100'003, 1000}});
+  add<Lipschitz>(suite, "lipschitz", {{0, 3000, 32}, {0, 1'000'000, 128}, {0, 300'007, 200}});
 }
 
 }  // namespace fusefit::bench

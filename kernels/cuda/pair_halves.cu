@@ -26,7 +26,7 @@ __global__ void __launch_bounds__(StreamTuning::threads)
   const Index first = group.first, count = by_group ? group.count : points.rows.count;
   if (thread_index() == 0) spreads[blockIdx.x] = {};
   __syncthreads();
-  for (Index column = thread_index(); column < columns; column += StreamTuning::threads) {
+  for (Index column = thread_index(); column < columns; column += blockDim.x) {
     const auto sample = [&](int s) {
       return value_at(points.rows,
                       points.index(first + s * count / centre_samples) * points.rows.stride + column);
@@ -187,7 +187,8 @@ Frames::Frames(PairScan& scan, bool by_group) {
   centres_ = Buffer<double>(scan.backend, frames * points.rows.columns);
   spreads_ = Buffer<Spread>(scan.backend, frames);
   view = {raw(centres_.data()), raw(spreads_.data()), by_group};
-  launch(scan.backend, frame_centres_kernel, dim3(frames), StreamTuning::threads, 0, points, by_group,
+  launch(scan.backend, frame_centres_kernel, dim3(frames),
+         at_most(StreamTuning::threads, round_up<Index>(points.rows.columns, warp_size)), 0, points, by_group,
          raw(centres_.data()), view.spreads);
   for_each_tile(scan, &scan.rows() == &scan.points ? 1 : 2, frame_extents_kernel, view, steps_of(scan),
                 scan.counters());

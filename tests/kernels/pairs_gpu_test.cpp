@@ -57,6 +57,20 @@ TEST_P(GpuPairs, LongWalks) {
                                                                 runs, reference::all_squares(y, y), {}))));
 }
 
+// On the emulator the first set takes two windows, and the others have no tile in the first launch.
+TEST_P(GpuPairs, SetsOfUnequalWindows) {
+  const std::vector<Index> rows = {0, 9, 10, 11, 12, 13, 14},
+                           points = {0, 8400, 8401, 8402, 8403, 8404, 8410};
+  const DevicePoints a(backend, uniform(14, 50), {}), b(backend, uniform(8410, 50), {});
+  const Neighbours found = nearest(context, PointSets{a.view, rows}, PointSets{b.view, points});
+  for (Index row = 0; row < 14; ++row) {
+    const Index set = std::max<Index>(row - 8, 0);
+    const Numbers own = b.numbers.slice(points[set], points[set + 1] - points[set]);
+    EXPECT_TRUE(same(Neighbours{{found.indices[row]}, {found.distances[row]}},
+                     reference::nearest(reference::all_squares(a.numbers.slice(row, 1), own))));
+  }
+}
+
 // On a real card these take several windows of points, and several waves of tasks.
 TEST_P(GpuPairs, LargeWindows) {
   check_nearest(uniform(70'000, 128), uniform(150'000, 128), {}, 2111);
