@@ -62,8 +62,8 @@ void scan_in_frames(PairScan& scan, bool by_group) {
 
 /// A cluster meets itself about its own centre, and then the others about the centre of all.
 void scan_dense_pairs(PairScan& scan) {
-  const auto scan_in = scan.filter == PairFilter::groups ? scan_in_frames<PairGroupProducts>
-                                                         : scan_in_frames<PairWarpProducts>;
+  const auto scan_in =
+      scan.filter == PairFilter::wgmma ? scan_in_frames<PairGroupProducts> : scan_in_frames<PairWarpProducts>;
   scan_in(scan, true);
   if (scan.clusters.count == 0) return;
   scan.pool_shares();

@@ -16,17 +16,17 @@ namespace fusefit::kernels::cuda {
 class PairGroupProducts {
   static constexpr int slab_steps = PairTuning::group_slab_steps, stages = PairTuning::group_stages;
   static constexpr int group_warps = PairTuning::tile / warp_size, stages_in_use = 2;
-  static_assert(PairTuning::groups == 2 && stages > stages_in_use);
+  static_assert(PairTuning::warp_groups == 2 && stages > stages_in_use);
   static_assert(PairTuning::handover_steps >= 0 && PairTuning::handover_steps <= slab_steps);
   using Stage = SlabStage<slab_steps>;
 
   struct Shared {
     Stage ring[stages];
-    std::uint64_t filled[stages], turns[PairTuning::groups];  ///< barriers
+    std::uint64_t filled[stages], turns[PairTuning::warp_groups];  ///< barriers
   };
 
  public:
-  static constexpr int threads = PairTuning::groups * PairTuning::tile;
+  static constexpr int threads = PairTuning::warp_groups * PairTuning::tile;
   static constexpr bool needs_hopper = true;
   static constexpr std::size_t shared_bytes = sizeof(Shared);
 

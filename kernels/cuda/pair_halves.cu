@@ -142,7 +142,8 @@ __global__ void __launch_bounds__(tile_threads)
     store_step(halves.step(tile, step), points, words);
   }
 
-  // Tensor cores truncate: an H100 loses up to a third of the first term, and an A100 two thirds.
+  // Tensor cores truncate: an H100 loses up to a third of the first term, by mma.sync or by wgmma, and an
+  // A100 two thirds.
   const double slack = halves.steps * (step_terms * 0x1p-22) + 0x1p-21;
   TileNotes& notes = halves.notes(tile);
   float largest = 0;

@@ -61,7 +61,7 @@ struct PairLaunch {
   unsigned long long earlier_claims;
 };
 
-enum class PairFilter { sparse, warps, groups };
+enum class PairFilter { sparse, mma, wgmma };
 
 class PairScan {
  public:

@@ -2,8 +2,8 @@
 // the row's limit against each tile. Pairs within it join the row's queue, in L2. A sifting passes them
 // through each pair's own limit, and works out what is left in f64, 32 pairs of a warp at once.
 //
-// A sifting takes as long as the products of a dozen tiles, so it is put off until the rows have met some
-// times as many points as at the last one. All warps then sift at once. Meanwhile the limits grow stale,
+// A sifting is a chain of trips to memory that stalls the block, so it is put off until the rows have met a
+// few times as many points as at the last one. All warps then sift at once. Meanwhile the limits grow stale,
 // which lets a few more pairs into the queues and changes no result.
 #pragma once
 
@@ -51,8 +51,8 @@ class PairSieve {
 
   /// Before limit(), while registers are free: a row without a cone asks the policy about each tile.
   __device__ __forceinline__ void approach_tile() {
-    if (!has_cone_)
-      own().cone = {.room = policy().reach(own().seeker, launch_.points.ball(task_.walk.tile()))};
+    if (has_cone_) return;
+    own().cone = {.room = policy().reach(own().seeker, launch_.points.ball(task_.walk.tile()))};
   }
 
   /// The highest score that matters to the row in the present tile; -inf where there is no row.
@@ -63,11 +63,12 @@ class PairSieve {
 
   /// Queues a point of the present tile for the row of any thread of the warp.
   __device__ __forceinline__ void add(int thread, float score, int column) const {
-    entry(thread, atomicAdd(shared_.lengths + thread, 1)) = {score,
-                                                             task_.walk.place * PairTuning::tile + column};
+    const int place = atomicAdd(shared_.lengths + thread, 1);
+    entry(thread, place) = {score, task_.walk.place * PairTuning::tile + column};
   }
 
-  /// For a whole warp, after each tile. error_of(tile, column) is a point's error.
+  /// For a whole warp, after each tile; it moves the task on to the next. error_of(tile, column) is a point's
+  /// error.
   template <class ErrorOf>
   __device__ __forceinline__ void leave_tile(bool added, const ErrorOf& error_of) {
     bool crowded = false;
@@ -142,8 +143,8 @@ class PairSieve {
     if (column >= tile.count) return -1;
     const float error = error_of(number, column);
     const Index point = launch_.points.index(tile.first + column);
-    return candidate.score <= limit_at(policy().reach(own().seeker, policy().ball_of(point)), error) ? point
-                                                                                                     : -1;
+    const double reach = policy().reach(own().seeker, policy().ball_of(point));
+    return candidate.score <= limit_at(reach, error) ? point : -1;
   }
 
   /// Returns whether the pair changed a list or a bar.

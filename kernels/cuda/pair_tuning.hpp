@@ -7,14 +7,14 @@ namespace fusefit::kernels::cuda {
 
 struct PairTuning {
   static constexpr int tile = 128;  ///< rows or points; a scan has a thread a row
-  static constexpr int residents =
-      2;  ///< tiles of rows a multiprocessor: one multiplies while the other does not
+  /// Tiles of rows a multiprocessor: one multiplies while the other takes its maxima.
+  static constexpr int residents = 2;
 
   // The filter on mma.sync: a block a tile of rows.
   static constexpr int warp_slab_steps = 4, warp_stages = 3;  ///< a stage holds this many steps of 16 terms
 
   // The filter on wgmma: a block has two groups of warps, each with a tile of rows.
-  static constexpr int groups = 2;
+  static constexpr int warp_groups = 2;
   static constexpr int group_slab_steps = 8, group_stages = 5;
   /// A group lets the other start when it has this many steps left to issue, so that no gap opens.
   static constexpr int handover_steps = 2;

@@ -26,10 +26,10 @@ __global__ void __launch_bounds__(PairTuning::tile, 1)
 
 PairFilter choose_filter(const CudaBackend& backend, const PairReduction& operation) {
   if (operation.problem.points.sparse()) return PairFilter::sparse;
-  return backend.variant() == "wgmma" ? PairFilter::groups : PairFilter::warps;
+  return backend.variant() == "wgmma" ? PairFilter::wgmma : PairFilter::mma;
 }
 
-int band_of(PairFilter filter) { return filter == PairFilter::groups ? PairTuning::groups : 1; }
+int band_of(PairFilter filter) { return filter == PairFilter::wgmma ? PairTuning::warp_groups : 1; }
 
 Index window_bytes(const Gpu& gpu) { return PairTuning::window_bytes_a_multiprocessor * gpu.multiprocessors; }
 
