@@ -204,10 +204,8 @@ __device__ __forceinline__ void group_wait(Registers&... sums) {
 #define FUSEFIT_NAMES_16 FUSEFIT_NAMES_8 ",%4,%5,%6,%7"
 #define FUSEFIT_NAMES_32 FUSEFIT_NAMES_16 ",%8,%9,%10,%11,%12,%13,%14,%15"
 #define FUSEFIT_NAMES_64 FUSEFIT_NAMES_32 ",%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31"
-#define FUSEFIT_NAMES_128                                                \
-  FUSEFIT_NAMES_64                                                       \
-      ",%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47" \
-      ",%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"
+#define FUSEFIT_NAMES_96 FUSEFIT_NAMES_64 ",%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47"
+#define FUSEFIT_NAMES_128 FUSEFIT_NAMES_96 ",%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"
 
 /// `adds` and `rest` name the operands that follow the sums; the predicate p says whether the sums are kept.
 #define FUSEFIT_WGMMA(columns, type, adds, rest, ...)                                                      \

@@ -35,7 +35,7 @@ FORCED: dict[str, Selection] = {
     "persistent": [("mlp", "/b?f16/[0-9-]+/")],
     "wgmma": [
         ("mlp", "/b?f16/[0-9-]+/"),
-        ("pairs", "^(nearest|lipschitz)/"),
+        ("pairs", "^(nearest|lipschitz)/[0-9]"),
         ("design", "^iteration/f32/1/[0-9]+x64x"),
     ],
     "fused": [("mlp", "/bf16/[0-9-]+/|/(500of)?100-50-50-6/")],
