@@ -141,14 +141,19 @@ TEST(LongSplits, KeepEachClassesShareAndListSamples) {
   for (const Index row : split.train) EXPECT_FALSE(std::ranges::binary_search(tested, row));
 }
 
-TEST(LongSplits, ASampleGainsTheRowsThatAloneVaryAColumn) {
+TEST(LongSplits, ASampleGainsTheRowsThatAloneVaryAColumnAndValidationLeavesThem) {
   Array<double> x{5000, 3};
   for (Index i = 0; i < x.rows; ++i) x(i, 1) = x(i, 2) = 1;
   x(1234, 0) = 5;
   x(4321, 1) = 0;
-  Split split = split_rows(x.view(), 0, 0, 1, {10, 10});
-  add_witnesses(split, x.view());
-  EXPECT_THAT(std::span(split.train).subspan(10), testing::ElementsAre(1234, 4321));
+  const AnyTable table(x.view());
+  for (const Index validation_rows : {0, 3}) {
+    Split split = split_rows(table, 0, 0, 1, {10, 10});
+    const std::vector<Index> taken = settle_training_rows(split, validation_rows, {&table, 1});
+    EXPECT_EQ(std::ssize(taken), validation_rows);
+    EXPECT_EQ(split.all_train.size(), x.rows - validation_rows);
+    EXPECT_THAT(std::span(split.train).subspan(10 - validation_rows), testing::ElementsAre(1234, 4321));
+  }
 }
 
 }  // namespace

@@ -50,6 +50,40 @@ std::vector<Index> sample_of(const RowSubset& subset, Index most, Random& random
   return sample;
 }
 
+void add_witnesses(Split& split, const AnyTable& table) {
+  const RowSubset& all = split.all_train;
+  if (std::ssize(split.train) == all.size()) return;
+  const std::vector<ColumnMoments> columns = column_moments(table, split.train);
+  std::vector<bool> constant(columns.size());
+  Index non_zero = 0;  // constant columns that a row also departs from by a zero
+  for (std::size_t j = 0; j < columns.size(); ++j) {
+    constant[j] = columns[j].spread == 0;
+    non_zero += constant[j] && columns[j].mean != 0 ? 1 : 0;
+  }
+  if (std::ranges::count(constant, true) == 0) return;
+  std::vector<Index> matched;
+  for (Index first = 0; first < all.size(); first += rows_a_run) {
+    for (const Index row : all.rows(first, std::min(rows_a_run, all.size() - first))) {
+      bool departs = false;
+      matched.clear();
+      for_each_non_zero(table, row, [&](Index column, double value) {
+        if (!constant[column]) return;
+        if (value == columns[column].mean) return matched.push_back(column);
+        departs = true;
+        constant[column] = false;
+        non_zero -= columns[column].mean != 0 ? 1 : 0;
+      });
+      for (Index j = 0; std::ssize(matched) < non_zero; ++j) {
+        if (!constant[j] || columns[j].mean == 0 || std::ranges::binary_search(matched, j)) continue;
+        departs = true;
+        constant[j] = false;
+        --non_zero;
+      }
+      if (departs) split.train.push_back(row);
+    }
+  }
+}
+
 }  // namespace
 
 void RowSubset::push_back(bool member) {
@@ -108,38 +142,12 @@ Split split_rows(const AnyTable& y, Index classes, double holdout, std::uint64_t
   return split;
 }
 
-void add_witnesses(Split& split, const AnyTable& table) {
-  const RowSubset& all = split.all_train;
-  if (std::ssize(split.train) == all.size()) return;
-  const std::vector<ColumnMoments> columns = column_moments(table, split.train);
-  std::vector<bool> constant(columns.size());
-  Index non_zero = 0;  // constant columns that a row also departs from by a zero
-  for (std::size_t j = 0; j < columns.size(); ++j) {
-    constant[j] = columns[j].spread == 0;
-    non_zero += constant[j] && columns[j].mean != 0 ? 1 : 0;
-  }
-  if (std::ranges::count(constant, true) == 0) return;
-  std::vector<Index> matched;
-  for (Index first = 0; first < all.size(); first += rows_a_run) {
-    for (const Index row : all.rows(first, std::min(rows_a_run, all.size() - first))) {
-      bool departs = false;
-      matched.clear();
-      for_each_non_zero(table, row, [&](Index column, double value) {
-        if (!constant[column]) return;
-        if (value == columns[column].mean) return matched.push_back(column);
-        departs = true;
-        constant[column] = false;
-        non_zero -= columns[column].mean != 0 ? 1 : 0;
-      });
-      for (Index j = 0; std::ssize(matched) < non_zero; ++j) {
-        if (!constant[j] || columns[j].mean == 0 || std::ranges::binary_search(matched, j)) continue;
-        departs = true;
-        constant[j] = false;
-        --non_zero;
-      }
-      if (departs) split.train.push_back(row);
-    }
-  }
+std::vector<Index> settle_training_rows(Split& split, Index count, std::span<const AnyTable> tables) {
+  std::vector<Index> taken(split.train.end() - count, split.train.end());
+  split.train.resize(split.train.size() - count);
+  split.all_train.remove(taken);
+  for (const AnyTable& table : tables) add_witnesses(split, table);
+  return taken;
 }
 
 }  // namespace fusefit

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <span>
 #include <vector>
 
 #include "fusefit/stored_table.hpp"
@@ -44,7 +45,8 @@ struct ListLimits {
 Split split_rows(const AnyTable& y, Index classes, double holdout, std::uint64_t seed,
                  const ListLimits& limits = {});
 
-/// Where a column is constant on a sample of the training rows but not on all, adds a row that shows as much.
-void add_witnesses(Split& split, const AnyTable& table);
+/// Takes `count` random rows away from the training rows, and returns them. Then, where a column of the
+/// tables is constant on the sample of the rest but not on all of them, adds a row that shows as much.
+std::vector<Index> settle_training_rows(Split& split, Index count, std::span<const AnyTable> tables);
 
 }  // namespace fusefit

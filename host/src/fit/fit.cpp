@@ -31,16 +31,12 @@ void set_output_units(Model& model, const Targets& targets, std::span<const doub
   for (double& scale : model.output_scale) scale *= beta;
 }
 
-/// Takes rows for early stopping off the end of the training rows, which are shuffled.
-std::vector<Index> set_aside(std::vector<Index>& train, const FitOptions& options) {
-  if (!options.patience) return {};
-  const Index count =
-      std::max<Index>(std::llround(options.validation * static_cast<double>(train.size())), 1);
-  require(std::ssize(train) - count >= 2, "validation: ", options.validation,
-          " leaves fewer than 2 training rows");
-  std::vector<Index> taken(train.end() - count, train.end());
-  train.resize(train.size() - count);
-  return taken;
+/// How many of the training rows go to early stopping.
+Index validation_count(Index rows, const FitOptions& options) {
+  if (!options.patience) return 0;
+  const Index count = std::max<Index>(std::llround(options.validation * static_cast<double>(rows)), 1);
+  require(rows - count >= 2, "validation: ", options.validation, " leaves fewer than 2 training rows");
+  return count;
 }
 
 /// What every kind of model is fitted to and scored on.
@@ -193,10 +189,9 @@ Fit fit(Context& context, const AnyTable& x, const AnyTable& y, const FitOptions
   const Index classes = options.task == Task::classification ? count_classes(y) : 0;
   Split split = split_for(x, y, classes, options);
   require(split.train.size() >= 2, "holdout: ", options.holdout, " leaves fewer than 2 training rows");
-  const std::vector<Index> validation_rows = set_aside(split.train, options);
-  split.all_train.remove(validation_rows);
-  add_witnesses(split, x);
-  if (classes == 0) add_witnesses(split, y);
+  const std::vector<Index> validation_rows =
+      settle_training_rows(split, validation_count(std::ssize(split.train), options),
+                           classes == 0 ? std::vector{x, y} : std::vector{x});
   const auto size_with = [&, train = std::ssize(split.train),
                           test = std::ssize(split.test)](const std::optional<Preparation>& preparation) {
     return FitSize{train, test, x.columns, classes > 0 ? classes : y.columns,
