@@ -1,4 +1,4 @@
-// The f64 dense algebra of host_work.hpp, as the ridge operations use it. The build picks one of two files to
+// The dense algebra of host_work.hpp, as the ridge operations use it. The build picks one of two files to
 // define it: dense_lapack.cpp, or dense_eigen.cpp where there is no LAPACK.
 #pragma once
 
@@ -9,6 +9,12 @@
 #include "host_work.hpp"
 
 namespace fusefit::kernels::cpu {
+
+// host_work.hpp's functions of these names, in f32.
+bool cholesky(Matrix<float> a);
+void invert_small_triangle(Matrix<float> l);
+void triangle_times(float scale, Matrix<const float> l, Matrix<float> b);
+void times_triangle(Matrix<float> b, Matrix<const float> l, Transpose transpose);
 
 /// Sets the threads that this thread's dense algebra may use, until the end of the scope. OpenMP keeps that
 /// count for each thread, so no other thread sees it. A BLAS with a thread pool of its own ignores it.

@@ -8,49 +8,70 @@
 namespace fusefit::kernels::cpu {
 namespace {
 
-using RowMajor = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+template <class T>
+using RowMajor = Eigen::Matrix<std::remove_const_t<T>, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 
 /// Eigen's triangular products are not in place; a strip at a time bounds their copy.
 constexpr Index strip = 256;
 
 template <class T>
 auto view(Matrix<T> matrix) {
-  using Plain = std::conditional_t<std::is_const_v<T>, const RowMajor, RowMajor>;
+  using Plain = std::conditional_t<std::is_const_v<T>, const RowMajor<T>, RowMajor<T>>;
   return Eigen::Map<Plain, 0, Eigen::OuterStride<>>(raw(matrix.data), matrix.rows, matrix.columns,
                                                     Eigen::OuterStride<>(matrix.stride));
 }
 
-}  // namespace
-
-bool cholesky(Matrix<double> a) {
+template <class T>
+bool factorise(Matrix<T> a) {
   auto matrix = view(a);
-  return Eigen::LLT<Eigen::Ref<RowMajor>>(matrix).info() == Eigen::Success;
+  return Eigen::LLT<Eigen::Ref<RowMajor<T>>>(matrix).info() == Eigen::Success;
 }
 
-void invert_small_triangle(Matrix<double> l) {
+template <class T>
+void invert(Matrix<T> l) {
   auto matrix = view(l);
-  auto triangle = matrix.triangularView<Eigen::Lower>();
-  const RowMajor inverse = triangle.solve(RowMajor::Identity(l.rows, l.rows));
+  auto triangle = matrix.template triangularView<Eigen::Lower>();
+  const RowMajor<T> inverse = triangle.solve(RowMajor<T>::Identity(l.rows, l.rows));
   triangle = inverse;
 }
 
-void triangle_times(double scale, Matrix<const double> l, Matrix<double> b) {
+template <class T>
+void multiply_from_left(T scale, Matrix<const T> l, Matrix<T> b) {
   for (Index first = 0; first < b.columns; first += strip) {
-    auto part = view(Matrix<double>{b.data + first, b.rows, std::min(strip, b.columns - first), b.stride});
-    const RowMajor product = view(l).triangularView<Eigen::Lower>() * part;
+    auto part = view(Matrix<T>{b.data + first, b.rows, std::min(strip, b.columns - first), b.stride});
+    const RowMajor<T> product = view(l).template triangularView<Eigen::Lower>() * part;
     part = scale * product;
   }
 }
 
-void times_triangle(Matrix<double> b, Matrix<const double> l, Transpose transpose) {
+template <class T>
+void multiply_from_right(Matrix<T> b, Matrix<const T> l, Transpose transpose) {
   for (Index first = 0; first < b.rows; first += strip) {
     auto part = view(b.slice(first, std::min(strip, b.rows - first)));
     if (transpose == Transpose::yes) {
-      part = part * view(l).transpose().triangularView<Eigen::Upper>();
+      part = part * view(l).transpose().template triangularView<Eigen::Upper>();
     } else {
-      part = part * view(l).triangularView<Eigen::Lower>();
+      part = part * view(l).template triangularView<Eigen::Lower>();
     }
   }
+}
+
+}  // namespace
+
+bool cholesky(Matrix<float> a) { return factorise(a); }
+void invert_small_triangle(Matrix<float> l) { invert(l); }
+void triangle_times(float scale, Matrix<const float> l, Matrix<float> b) { multiply_from_left(scale, l, b); }
+void times_triangle(Matrix<float> b, Matrix<const float> l, Transpose transpose) {
+  multiply_from_right(b, l, transpose);
+}
+
+bool cholesky(Matrix<double> a) { return factorise(a); }
+void invert_small_triangle(Matrix<double> l) { invert(l); }
+void triangle_times(double scale, Matrix<const double> l, Matrix<double> b) {
+  multiply_from_left(scale, l, b);
+}
+void times_triangle(Matrix<double> b, Matrix<const double> l, Transpose transpose) {
+  multiply_from_right(b, l, transpose);
 }
 
 void add_gram(Matrix<const double> h, Matrix<double> gram) {

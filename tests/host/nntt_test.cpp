@@ -59,10 +59,10 @@ TEST_P(Nntt, LeaveOneOutResidualsAreThoseOfRefitting) {
   const auto [x, y] = make_problem(rows, 3, Kind::standardise);
   const RowSet centre_rows = x.slice(0, centres);
   const RidgeFit on_centres = fit_kernel_ridge(backend, centre_rows, y.slice(0, centres), {.ridge = 0.05});
-  const RidgeFit on_all = extend_to_all_rows(backend, x, y, on_centres);
+  const RidgeFit on_all = extend_to_all_rows(backend, x, y, centres, on_centres);
 
   // With every row a centre the two solves are one problem.
-  const RidgeFit again = extend_to_all_rows(backend, centre_rows, y.slice(0, centres), on_centres);
+  const RidgeFit again = extend_to_all_rows(backend, centre_rows, y.slice(0, centres), centres, on_centres);
   for (Index i = 0; i < centres; ++i) {
     EXPECT_NEAR(plain_value(centre_rows, again, x.row(i)), plain_value(centre_rows, on_centres, x.row(i)),
                 3e-3);
@@ -72,14 +72,14 @@ TEST_P(Nntt, LeaveOneOutResidualsAreThoseOfRefitting) {
   const Index row = centres - 1;
   Targets replaced = y.slice(0, centres);
   replaced.values[row * 2] -= on_centres.residuals[row * 2];
-  const RidgeFit neutral = extend_to_all_rows(backend, centre_rows, replaced, on_centres);
+  const RidgeFit neutral = extend_to_all_rows(backend, centre_rows, replaced, centres, on_centres);
   EXPECT_NEAR(plain_value(centre_rows, neutral, x.row(row)), replaced.values[row * 2], 3e-3);
   EXPECT_GT(std::abs(y.values[row * 2] - plain_value(centre_rows, on_centres, x.row(row)) -
                      on_centres.residuals[row * 2]),
             6e-3);
 
   const RidgeFit without_last =
-      extend_to_all_rows(backend, x.slice(0, rows - 1), y.slice(0, rows - 1), on_centres);
+      extend_to_all_rows(backend, x.slice(0, rows - 1), y.slice(0, rows - 1), centres, on_centres);
   EXPECT_NEAR(on_all.residuals[(rows - 1) * 2],
               y.values[(rows - 1) * 2] - plain_value(centre_rows, without_last, x.row(rows - 1)), 1e-4);
 }
@@ -209,23 +209,53 @@ TEST_P(Nntt, ASmallFitAgreesWithTheCpus) {
 
 FUSEFIT_TEST_ON_EVERY_TARGET(Nntt);
 
-TEST(NnttCentres, OnlyASmoothFunctionOfDenseRowsTakesFewerThanTheRows) {
+TEST(NnttOnTheCpu, FewCentresServeNoisyTargetsButNotCleanOnesOrFarRows) {
+  constexpr Index rows = 500, centres = 160;
   Context context({.device = "cpu"});
-  const auto function_of = [&](const Problem& problem, double leverage) {
-    // A given ridge shortens the walks, and nothing improves on a selection without error.
-    return fit_function(context.backend(), problem.x, problem.y, {.error = 0, .leverage = leverage},
-                        {.task = Task::classification, .ridge = 0.1});
+  const auto converges = [&](const Problem& problem) {
+    const RidgeFit setting{.profile = {0.3}, .ridge = 1e-3};
+    return extend_if_converged(context.backend(), problem.x, problem.y, centres, setting).has_value();
   };
-  Problem dense = make_problem(2100, 2, Kind::standardise);
-  dense.x = {1, false, 2100};  // one column has no metric to learn
-  for (Index i = 0; i < 2100; ++i) dense.x.values.push_back(static_cast<float>(dense.y.values[i * 2 + 1]));
-  const SmoothFunction smooth = function_of(dense, 0.1), rough = function_of(dense, 0.3);
-  EXPECT_EQ(smooth.centres.count, 2000);
-  EXPECT_EQ(rough.centres.count, 2100);
-  EXPECT_EQ(function_of(make_problem(2100, 2, Kind::scale), 0.1).centres.count, 2100);
-  for (Index i = 0; i < 2100; i += 100) {
-    EXPECT_NEAR(plain_value(smooth.centres, smooth.fit, dense.x.row(i)),
-                plain_value(rough.centres, rough.fit, dense.x.row(i)), 0.01);
+  Problem problem = make_problem(rows, 3, Kind::standardise);
+  EXPECT_FALSE(converges(problem));
+  reference::Random random(2);
+  for (double& value : problem.y.values) value += random.uniform(-1, 1);
+  EXPECT_TRUE(converges(problem));
+  for (Index i = 0; i < rows; i += 25) {
+    for (float& value : problem.x.row(i)) value *= 6;
+  }
+  EXPECT_FALSE(converges(problem));
+}
+
+/// Past 128 rows a walk ranks its settings in f32.
+TEST(NnttOnTheCpu, AWalkEndsInAnExactFitWhateverTheThreads) {
+  auto [x, y] = make_problem(300, 3, Kind::standardise);
+  reference::Random random(2);
+  for (double& value : y.values) value += random.uniform(-0.1, 0.1);
+  Context one({.device = "cpu", .threads = 1}), three({.device = "cpu", .threads = 3});
+  const RidgeFit rough = fit_kernel_ridge(one.backend(), x, y, {.wanted = Wanted::rough_fit});
+  const RidgeFit walked = fit_kernel_ridge(one.backend(), x, y, {});
+  const RidgeFit exact = fit_kernel_ridge(one.backend(), x, y, {.start = rough.setting, .flops = 0});
+  EXPECT_EQ(walked.weights, exact.weights);
+  EXPECT_NE(rough.weights, exact.weights);
+  EXPECT_NEAR(rough.error, exact.error, 2e-3 * exact.error);
+  EXPECT_THAT(rough.residuals, Pointwise(DoubleNear(0.05 * std::sqrt(exact.error)), exact.residuals));
+  EXPECT_EQ(fit_kernel_ridge(three.backend(), x, y, {.wanted = Wanted::rough_fit}).weights, rough.weights);
+}
+
+/// Past 64 centres the leverages are found in f32, but for those near 1, as of the far row here.
+TEST(NnttOnTheCpu, ResidualsOnManyCentresAreThoseOfRefitting) {
+  constexpr Index rows = 300, centres = 100;
+  Context context({.device = "cpu"});
+  const RidgeFit setting{.profile = {0.3}, .ridge = 1e-4};
+  for (const float stretch : {1.0F, 4.0F}) {
+    auto [x, y] = make_problem(rows, 3, Kind::standardise);
+    for (float& value : x.row(rows - 1)) value *= stretch;
+    const RidgeFit all = extend_to_all_rows(context.backend(), x, y, centres, setting);
+    const RidgeFit rest =
+        extend_to_all_rows(context.backend(), x.slice(0, rows - 1), y.slice(0, rows - 1), centres, setting);
+    const double miss = y.values[(rows - 1) * 2] - plain_value(x.slice(0, centres), rest, x.row(rows - 1));
+    EXPECT_NEAR(all.residuals[(rows - 1) * 2], miss, 1e-4 + 0.01 * std::abs(miss));
   }
 }
 

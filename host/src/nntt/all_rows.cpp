@@ -52,15 +52,49 @@ Features features_of(const RowSet& centres, double gamma) {
   return features;
 }
 
+/// In f32 a leverage is right to about 1e-4, which serves all but those near 1.
+class Leverages {
+ public:
+  Leverages(Backend& backend, Panels& panels, const ridge::Inverse& inverse, double ridge)
+      : backend_(backend), panels_(panels), exact_(inverse), rounded_(inverse.rounded()), ridge_(ridge) {}
+
+  std::vector<double> of(const RowSet& rows) const {
+    constexpr double most_in_f32 = 0.8;
+    if (!rounded_) return exactly(rows);
+    const ridge::DeviceMatrix features(backend_, panels_.at(rows), Element::f32);
+    std::vector<double> leverages = rounded_->quadratic_forms(features.view(), {&ridge_, 1}).values;
+    RowSet high = rows.empty_like();
+    for (Index i = 0; i < rows.count; ++i) {
+      if (leverages[i] > most_in_f32) high.append(rows, i);
+    }
+    if (high.count == 0) return leverages;
+    const std::vector<double> again = exactly(high);
+    for (auto next = again.begin(); double& leverage : leverages) {
+      if (leverage > most_in_f32) leverage = *next++;
+    }
+    return leverages;
+  }
+
+ private:
+  std::vector<double> exactly(const RowSet& rows) const {
+    return exact_.quadratic_forms(panels_.at(rows), {&ridge_, 1}).values;
+  }
+
+  Backend& backend_;
+  Panels& panels_;
+  const ridge::Inverse& exact_;
+  std::unique_ptr<ridge::Inverse> rounded_;
+  double ridge_;
+};
+
 }  // namespace
 
-RidgeFit extend_to_all_rows(Backend& backend, const RowSet& x, const Targets& y, RidgeFit on_centres,
-                            const MoreRows& more) {
+RidgeFit extend_to_all_rows(Backend& backend, const RowSet& x, const Targets& y, Index order,
+                            RidgeFit on_centres, const MoreRows& more) {
   const kernels::TraceRange range("kernel ridge on all rows");
-  constexpr Index panel_rows = 2048, rows_a_centre = 16;
+  constexpr Index panel_rows = 768, rows_a_centre = 16;
   RidgeFit fit = std::move(on_centres);
-  const Index outputs = y.outputs, order = std::ssize(fit.weights) / outputs,
-              count = more.read ? more.count : x.count;
+  const Index outputs = y.outputs, count = more.read ? more.count : x.count;
   const RowSet centres = x.slice(0, order);
   const bool written_out = centres.sparse;
   Panels panels(backend, centres, fit.profile);
@@ -95,12 +129,14 @@ RidgeFit extend_to_all_rows(Backend& backend, const RowSet& x, const Targets& y,
   fit.weights = solution.vectors.with_columns(order).values;
 
   GaussianFunction smooth(backend, centres, fit.profile, fit.weights);
+  std::optional<Leverages> own;
+  if (few) own.emplace(backend, panels, *solution.inverse, jitter);
   fit.residuals.clear();
   for (Index first = 0; first < x.count; first += panel_rows) {
     const RowSet rows = x.slice(first, std::min(panel_rows, x.count - first));
     const std::vector<float> fitted = smooth.at(rows);
     const std::vector<double> leverages =
-        few ? solution.inverse->quadratic_forms(panels.at(rows), {&jitter, 1}).values
+        own ? own->of(rows)
             : std::vector(rows.count, static_cast<double>(order) / static_cast<double>(count));
     for (Index at = 0; at < rows.count * outputs; ++at) {
       fit.residuals.push_back((y.values[first * outputs + at] - fitted[at]) / (1 - leverages[at / outputs]));
@@ -108,6 +144,16 @@ RidgeFit extend_to_all_rows(Backend& backend, const RowSet& x, const Targets& y,
   }
   fit.error = mean_square(fit.residuals);
   return fit;
+}
+
+std::optional<RidgeFit> extend_if_converged(Backend& backend, const RowSet& x, const Targets& y, Index order,
+                                            const RidgeFit& on_centres) {
+  constexpr double most_change = 0.002;  // as a share of the mean squared error
+  std::vector<double> changes = extend_to_all_rows(backend, x, y, order / 2, on_centres).residuals;
+  RidgeFit fit = extend_to_all_rows(backend, x, y, order, on_centres);
+  std::ranges::transform(changes, fit.residuals, changes.begin(), std::minus<>());
+  if (mean_square(changes) <= most_change * fit.error) return fit;
+  return std::nullopt;
 }
 
 }  // namespace fusefit

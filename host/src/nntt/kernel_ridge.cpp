@@ -1,6 +1,6 @@
 // With C = (K + lambda I)^-1 and weights a = C y, the fit that leaves out row i misses it by a_i / C_ii. One
 // Cholesky factorisation thus scores a setting, in a tenth of the time of the eigendecomposition that would
-// score a whole lambda path, and a walk visits about a dozen settings.
+// score a whole lambda path, and a walk visits about a dozen settings. A CPU ranks most of them in f32.
 #include "nntt/kernel_ridge.hpp"
 
 #include <algorithm>
@@ -9,6 +9,7 @@
 
 #include "nntt/gaussian_function.hpp"
 #include "require.hpp"
+#include "rough_solve.hpp"
 #include "trace.hpp"
 
 namespace fusefit {
@@ -46,6 +47,14 @@ class LeaveOneOut {
     right_ = Buffer<double>(backend, by_output);
   }
 
+  RidgeFit unsolved(const Setting& setting) const {
+    return {setting,
+            {std::ldexp(1 / median_, setting.width), setting.three_scales},
+            fixed_ridge_.value_or(std::pow(10.0, setting.ridge / 2.0))};
+  }
+
+  RidgeFit exact(const Setting& setting) { return std::move(solve({&setting, 1}, false).front()); }
+
   /// Replaces `best` by the best of the settings, if that is better. Their systems are solved side by side.
   void improve(std::span<const Setting> settings, RidgeFit& best) {
     const Index square = rows_ * rows_;
@@ -53,29 +62,39 @@ class LeaveOneOut {
     const Index useful = backend_.shares_host_memory() ? backend_.threads() : batch_bytes;
     const auto at_once = static_cast<std::size_t>(std::clamp<Index>(batch_bytes / (square * 8), 1, useful));
     for (std::size_t first = 0; first < settings.size(); first += at_once) {
-      for (RidgeFit& fit : solve(settings.subspan(first, std::min(at_once, settings.size() - first)))) {
+      for (RidgeFit& fit : solve(settings.subspan(first, std::min(at_once, settings.size() - first)), true)) {
         if (fit.error < best.error) best = std::move(fit);
       }
     }
   }
 
  private:
-  std::vector<RidgeFit> solve(std::span<const Setting> settings) {
+  /// Only the lower triangle is read, so a CPU spares itself most of the rest.
+  void fill(kernels::Profile profile, kernels::DevicePtr<double> matrix) {
+    const Index panel = backend_.shares_host_memory() ? 128 : rows_;
+    for (Index top = 0; top < rows_; top += panel) {
+      const Index bottom = std::min(top + panel, rows_), at = top * rows_;
+      backend_.gaussian_features({{distances_.data() + at, bottom - top, bottom, rows_},
+                                  profile,
+                                  {matrix + at, bottom - top, bottom, rows_}});
+    }
+  }
+
+  std::vector<RidgeFit> solve(std::span<const Setting> settings, bool rough) {
     const Index count = std::ssize(settings), square = rows_ * rows_, size = rows_ * outputs_;
     matrices_.reserve(backend_, count * square);
     std::vector<RidgeFit> fits;
     std::vector<double> ridges;
     for (const Setting& setting : settings) {
-      const kernels::Profile profile{std::ldexp(1 / median_, setting.width), setting.three_scales};
-      backend_.gaussian_features({distances_.matrix(rows_, rows_),
-                                  profile,
-                                  {matrices_.data() + std::ssize(fits) * square, rows_, rows_}});
-      ridges.push_back(fixed_ridge_.value_or(std::pow(10.0, setting.ridge / 2.0)));
-      fits.push_back({setting, profile, ridges.back()});
+      const RidgeFit& fit = fits.emplace_back(unsolved(setting));
+      fill(fit.profile, matrices_.data() + std::ssize(ridges) * square);
+      ridges.push_back(fit.ridge);
     }
     const Buffer<double> solutions(backend_, count * size), diagonals(backend_, count * rows_);
-    backend_.ridge_solve({count, rows_, outputs_, ridges.data(), matrices_.data(), right_.data(),
-                          solutions.data(), diagonals.data()});
+    const kernels::RidgeSolve systems{
+        count,           rows_, outputs_, ridges.data(), matrices_.data(), right_.data(), solutions.data(),
+        diagonals.data()};
+    rough ? kernels::rough_ridge_solve(backend_, systems) : backend_.ridge_solve(systems);
     const std::vector<double> weights = solutions.download(), diagonal = diagonals.download();
     for (Index s = 0; s < count; ++s) {
       RidgeFit& fit = fits[s];
@@ -114,14 +133,9 @@ std::vector<Setting> around(const Setting& centre, int stride, bool move_ridge) 
   return settings;
 }
 
-}  // namespace
-
-RidgeFit fit_kernel_ridge(Backend& backend, const RowSet& x, const Targets& y, const Search& search) {
-  const kernels::TraceRange range("kernel ridge");
+/// The best of at most `budget` settings.
+RidgeFit walk(LeaveOneOut& scorer, const Search& search, std::size_t budget) {
   constexpr double worthwhile = 0.998;  // a smaller gain than this ends the walk
-  const double flops_a_solve = 2.0 / 3 * std::pow(static_cast<double>(x.count), 3);
-  const auto budget = static_cast<std::size_t>(std::clamp(search.flops / flops_a_solve, 1.0, 100.0));
-  LeaveOneOut scorer(backend, x, y, search.ridge);
   RidgeFit best{search.start};
   std::vector<Setting> seen;
   for (int stride = search.near ? 1 : 2; stride >= 1;) {
@@ -139,7 +153,23 @@ RidgeFit fit_kernel_ridge(Backend& backend, const RowSet& x, const Targets& y, c
     scorer.improve(std::span(seen).subspan(known), best);
     if (best.setting == from || best.error > worthwhile * before) --stride;
   }
-  if (best.weights.empty()) {
+  return best;
+}
+
+}  // namespace
+
+RidgeFit fit_kernel_ridge(Backend& backend, const RowSet& x, const Targets& y, const Search& search) {
+  const kernels::TraceRange range("kernel ridge");
+  const double flops_a_solve = 2.0 / 3 * std::pow(static_cast<double>(x.count), 3);
+  const auto budget = static_cast<std::size_t>(std::min(search.flops / flops_a_solve, 100.0));
+  LeaveOneOut scorer(backend, x, y, search.ridge);
+  if (search.before_step) search.before_step();
+  const bool walks = budget > 1;
+  RidgeFit best = walks ? walk(scorer, search, budget) : scorer.unsolved(search.start);
+  if (search.wanted == Wanted::setting && !walks) return best;
+  if (!walks || (search.wanted == Wanted::fit && kernels::solves_roughly(backend, x.count, best.ridge)))
+    best = scorer.exact(best.setting);
+  if (!std::isfinite(best.error)) {
     fail(ErrorCode::numerical,
          "the Gaussian function's system is singular at every width tried; use a larger ridge");
   }

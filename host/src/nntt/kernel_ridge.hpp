@@ -32,12 +32,20 @@ struct RidgeFit {
   double leverage = 1;
 };
 
+/// What a search must give.
+enum class Wanted {
+  fit,
+  rough_fit,  ///< one that is only compared, or that guides a later one, may be solved in f32
+  setting     ///< only `setting`, `profile` and `ridge` are sure to be set
+};
+
 struct Search {
   Setting start;
   bool near = false;  ///< the start is a good guess, so only fine steps are taken
   std::optional<double> ridge;
   std::function<void()> before_step = {};  ///< may throw, to end a long walk
-  double flops = 8e10;                     ///< that the walk may spend; the start is solved in any case
+  double flops = 8e10;                     ///< that the walk may spend; with none it stays at the start
+  Wanted wanted = Wanted::fit;
 };
 
 /// Fits with every row as a centre, walking downhill in leave-one-out error for as long as the search allows.
@@ -49,10 +57,15 @@ struct MoreRows {
   std::function<std::pair<RowSet, Targets>(Index first, Index count)> read;
 };
 
-/// Refits on all rows with only the first rows as centres, as many as `on_centres` has, and with its profile
-/// and lambda. Memory is O(centres^2). If x is only a sample, `more` has all the rows; the residuals are
+/// Refits on all rows with only the first `order` rows as centres, and with the profile and lambda of
+/// `on_centres`. Memory is O(centres^2). If x is only a sample, `more` has all the rows; the residuals are
 /// those of x.
-RidgeFit extend_to_all_rows(Backend& backend, const RowSet& x, const Targets& y, RidgeFit on_centres,
-                            const MoreRows& more = {});
+RidgeFit extend_to_all_rows(Backend& backend, const RowSet& x, const Targets& y, Index order,
+                            RidgeFit on_centres, const MoreRows& more = {});
+
+/// The same, if the fit on half of those centres predicts nearly the same at each row that is left out. Far
+/// rows and targets with little noise need more centres, however smooth the function.
+std::optional<RidgeFit> extend_if_converged(Backend& backend, const RowSet& x, const Targets& y, Index order,
+                                            const RidgeFit& on_centres);
 
 }  // namespace fusefit

@@ -27,8 +27,8 @@ Sample sample_of(const RowSet& x, const Targets& y, Index first, Index count) {
   return {x.slice(first, count), y.slice(first, count)};
 }
 
-/// Whether `metric_rows` centres span all that matters of a function with this leverage. With many columns a
-/// low one may only mean a weak signal, of which every further row holds a little more.
+/// Whether `metric_rows` centres may span all that matters of a function with this leverage. With many
+/// columns a low one may only mean a weak signal, of which every further row holds a little more.
 bool is_smooth(const RowSet& x, double leverage) {
   return !x.sparse && x.columns <= 32 && leverage < 1.0 / 6;
 }
@@ -45,10 +45,21 @@ SmoothFunction fitted(Backend& backend, const Sample& sample, Metric metric, con
   return {std::move(metric), std::move(centres), std::move(fit)};
 }
 
+Search starting_at(const Setting& start, Search search) {
+  search.start = start;
+  return search;
+}
+
+/// For a setting that was chosen on these rows or on others like them.
+Search staying_at(const Setting& start, Search search) {
+  search.flops = 0;
+  return starting_at(start, std::move(search));
+}
+
 SmoothFunction next_round(Backend& backend, const Sample& sample, const SmoothFunction& function,
                           Metric::Kind kind, const Search& search) {
   return fitted(backend, sample, learn_metric(backend, sample.x, function.metric, function.fit, kind),
-                {function.fit.setting, true, search.ridge, search.before_step});
+                starting_at(function.fit.setting, search));
 }
 
 double held_out_error(Backend& backend, const SmoothFunction& function, const Sample& held_out) {
@@ -110,10 +121,7 @@ MetricPlan plan_metric(Backend& backend, const RowSet& x, const Targets& y, cons
 
 SmoothFunction with_metric(Backend& backend, const Sample& sample, const MetricPlan& plan,
                            const Search& search) {
-  // The first fit starts from a setting that was chosen for it, and only its gradients count.
-  Search brief = search;
-  brief.flops /= 8;
-  SmoothFunction function = fitted(backend, sample, {}, brief);
+  SmoothFunction function = fitted(backend, sample, {}, staying_at(search.start, search));
   for (int round = 0; round < plan.rounds; ++round)
     function = next_round(backend, sample, function, plan.kind, search);
   return function;
@@ -132,8 +140,9 @@ Selection select_preparation(Backend& backend, const AnyTable& x, std::span<cons
   Selection best;
   for (Preparation& candidate : candidates) {
     const bool has_rival = !best.preparation.scale.empty();
-    const RidgeFit fit = fit_kernel_ridge(backend, prepare(candidate, x, rows.first(count)), targets,
-                                          {best.setting, has_rival, options.ridge});
+    const RidgeFit fit = fit_kernel_ridge(
+        backend, prepare(candidate, x, rows.first(count)), targets,
+        {.start = best.setting, .near = has_rival, .ridge = options.ridge, .wanted = Wanted::rough_fit});
     if (fit.error < best.error)
       best = {std::move(candidate), fit.setting, fit.error, barron_constant(fit, targets, x.columns),
               fit.leverage};
@@ -147,14 +156,19 @@ SmoothFunction fit_function(Backend& backend, const RowSet& x, const Targets& y,
   // Each step of a long phase announces it again, which is where the caller can cancel.
   std::string_view phase = "learning a metric";
   const auto go_on = [&] { announce(options, phase); };
-  Search search{start, true, options.ridge, go_on};
+  Search search{.start = start,
+                .near = true,
+                .ridge = options.ridge,
+                .before_step = go_on,
+                .wanted = Wanted::rough_fit};
   SmoothFunction function;
   double leverage = selection.leverage;
   if (options.task == Task::regression || !x.sparse) {
     go_on();
     const Sample sample = sample_of(x, y, 0, choice_rows);
-    const RidgeFit three = fit_kernel_ridge(backend, sample.x, sample.y,
-                                            {{start.width - 1, start.ridge, true}, false, options.ridge});
+    const RidgeFit three = fit_kernel_ridge(
+        backend, sample.x, sample.y,
+        {.start = {start.width - 1, start.ridge, true}, .ridge = options.ridge, .wanted = Wanted::rough_fit});
     if (three.error < selection.error)
       std::tie(search.start, leverage) = std::pair(three.setting, three.leverage);
     if (const MetricPlan plan = plan_metric(backend, x, y, search); plan.rounds > 0) {
@@ -163,17 +177,27 @@ SmoothFunction fit_function(Backend& backend, const RowSet& x, const Targets& y,
     }
   }
   phase = "fitting the Gaussian function";
-  Index centres = centre_count(all != nullptr ? all->size() : x.count);
-  if (is_smooth(x, leverage)) centres = std::min(centres, metric_rows);
-  if (function.centres.count != centres)
-    function = fitted(backend, sample_of(x, y, 0, centres), std::move(function.metric), search);
-  if (function.centres.count < x.count) {
+  const Index centres = centre_count(all != nullptr ? all->size() : x.count);
+  search.wanted = Wanted::setting;
+  if (all == nullptr && centres >= 2 * metric_rows && is_smooth(x, leverage)) {
+    SmoothFunction small =
+        fitted(backend, sample_of(x, y, 0, metric_rows), function.metric, staying_at(search.start, search));
+    if (std::optional<RidgeFit> fit =
+            extend_if_converged(backend, small.metric.embed(x), y, metric_rows, small.fit))
+      return {std::move(small.metric), std::move(small.centres), std::move(*fit)};
+  }
+  const Index walked_rows =
+      function.centres.count > 0 ? function.centres.count : std::min(x.count, choice_rows);
+  if (centres == walked_rows) search = staying_at(search.start, search);
+  if (centres >= x.count) search.wanted = Wanted::fit;
+  function = fitted(backend, sample_of(x, y, 0, centres), std::move(function.metric), search);
+  if (centres < x.count) {
     const auto read = [&](Index first, Index count) {
       go_on();
       auto [rows, targets] = all->read<float>(first, count);
       return std::pair(function.metric.embed(std::move(rows)), std::move(targets));
     };
-    function.fit = extend_to_all_rows(backend, function.metric.embed(x), y, std::move(function.fit),
+    function.fit = extend_to_all_rows(backend, function.metric.embed(x), y, centres, std::move(function.fit),
                                       all != nullptr ? MoreRows{all->size(), read} : MoreRows{});
   }
   return function;

@@ -64,6 +64,11 @@ class CholeskyInverse final : public Inverse {
                                  [&](double pivot) { return pivot * pivot > 3 * ridge_ + level; });
   }
 
+  std::unique_ptr<Inverse> rounded() const override {
+    return std::make_unique<CholeskyInverse>(backend_, DeviceMatrix(backend_, factor_, Element::f32),
+                                             factor_.rows, ridge_);
+  }
+
  private:
   Backend& backend_;
   DeviceMatrix storage_;
@@ -215,10 +220,6 @@ Block Spectrum::quadratic_forms(Matrix<Any> rows, std::span<const double> ridges
   const DeviceMatrix rotated(backend_, rows.rows, form_.order(), basis_.data.element());
   backend_.multiply({rows, false, basis_, true, rotated.view()});
   return form_.quadratic_forms(backend_, rotated.view(), true, ridges);
-}
-
-Block Spectrum::inverse_diagonals(std::span<const double> ridges) const {
-  return form_.quadratic_forms(backend_, basis_vectors().view(), false, ridges);
 }
 
 Sensitivity::Sensitivity(const Inverse& inverse, double ridge, std::span<const double> sizes, double unit) {

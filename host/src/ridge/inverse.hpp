@@ -35,6 +35,8 @@ class Inverse {
   virtual Block quadratic_forms(Matrix<Any> rows, std::span<const double> ridges) const = 0;
   /// The directions in which A exceeds `level`.
   virtual Index rank(double level) const = 0;
+  /// The same with its factor rounded to f32, if it is Cholesky's.
+  virtual std::unique_ptr<Inverse> rounded() const { return nullptr; }
 };
 
 /// Replaces A by Cholesky's factor of A + ridge I, and says whether there is one.
@@ -57,8 +59,6 @@ class Spectrum final : public Inverse {
   Block from_basis(const Block& rows) const { return change_basis(rows, false); }
   /// Q^T.
   DeviceMatrix basis_vectors() const;
-  /// The diagonals of (A + ridge I)^-1, order x ridges.
-  Block inverse_diagonals(std::span<const double> ridges) const;
 
   Block solve(const Block& rows, double ridge) const override {
     return from_basis(form_.solve(to_basis(rows), ridge));

@@ -129,8 +129,10 @@ Path path_by_rows(const Request& request, const Centred& centred, const Spectrum
     }
     return path;
   }
-  solved = spectrum.from_basis(solved);
-  const Block diagonals = spectrum.inverse_diagonals(ridges);
+  const DeviceMatrix basis = spectrum.basis_vectors();
+  solved = times(request.backend, solved, basis.view());
+  // Those of the inverses, rows x ridges.
+  const Block diagonals = form.quadratic_forms(request.backend, basis.view(), false, ridges);
   for (Index r = 0; r < solved.rows; ++r) {
     const Index l = r / outputs;
     double squares = 0;
