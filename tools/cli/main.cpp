@@ -5,6 +5,9 @@
 #include <csignal>
 #include <cstdio>
 #include <cstring>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #include "commands.hpp"
 #include "fusefit/error.hpp"
@@ -15,7 +18,17 @@
 namespace fusefit::cli {
 namespace {
 
+/// glibc learns to reuse large blocks only as they are freed, and until then each comes as new pages for the
+/// system to clear. A short run would end before that, so it starts with the limits that a long one reaches.
+void reuse_large_blocks() {
+#ifdef __GLIBC__
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
+#endif
+}
+
 std::string run(const Arguments& arguments) try {
+  reuse_large_blocks();
   const auto render = [&](const auto& result) { return arguments.json ? to_json(result) : to_text(result); };
   if (arguments.command == Command::fit) return render(run_fit(arguments));
   if (arguments.command == Command::predict) return render(run_predict(arguments));
