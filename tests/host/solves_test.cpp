@@ -139,12 +139,15 @@ TEST_P(Solves, ARidgeBelowTheRoundingOfF32DataSolves) {
 TEST_P(Solves, IdenticalCentresShareTheWeight) {
   const Dense centres{3, 1, {0.5, 0.5, 0.5}};
   const Features features = directed_features(centres.view(), {.kind = gaussian});
-  Data data(20, 1);
-  for (Index i = 0; i < 20; ++i) data.y(i, 0) = 6 * reference::features_at(features, data.x)(i, 0);
-  for (const std::optional<double> ridge : {std::optional(0.0), std::optional<double>()}) {
-    const RidgeSolution solution = solve_ridge(context, features, data.samples(), {.ridge = ridge});
-    EXPECT_THAT(solution.readout.weights, Each(DoubleNear(2, 1e-9)));
-    EXPECT_EQ(solution.report.rank, 1);
+  // The fit is exact, so its squared residuals are rounding, of either sign.
+  for (const Index rows : {20, 21, 22, 23}) {
+    Data data(rows, 1);
+    for (Index i = 0; i < rows; ++i) data.y(i, 0) = 6 * reference::features_at(features, data.x)(i, 0);
+    for (const std::optional<double> ridge : {std::optional(0.0), std::optional<double>()}) {
+      const RidgeSolution solution = solve_ridge(context, features, data.samples(), {.ridge = ridge});
+      EXPECT_THAT(solution.readout.weights, Each(DoubleNear(2, 1e-9)));
+      EXPECT_EQ(solution.report.rank, 1);
+    }
   }
 }
 

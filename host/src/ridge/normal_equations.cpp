@@ -262,7 +262,10 @@ class NormalEquations {
         const double rate = last_excess[j] > 0 ? excess[j] / last_excess[j] : 0;
         const double left =
             rough ? std::min(1.5 * std::max(rate, sketch_rate()), 1.0) * excess[j] : excess[j];
-        converged &= left <= request_.tolerance * squares_[j] + rounding * rounding * term_squares(j);
+        // The squares of an exact fit may come out below 0, and steps on from there would only diverge.
+        const double allowed =
+            request_.tolerance * std::max(squares_[j], 0.0) + rounding * rounding * term_squares(j);
+        converged &= left <= allowed && std::isfinite(allowed);
         if (rate > 0) add_scaled(steps_.row(j), rate, directions.row(j));
       }
       if (converged || !std::isfinite(total(excess)) || pass == most_passes) return converged;
