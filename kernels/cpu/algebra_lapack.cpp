@@ -8,6 +8,7 @@
 #include "cpu/dense_algebra.hpp"
 #include "cpu/flush_subnormals.hpp"
 #include "cpu/team.hpp"
+#include "cpu/tridiagonal.hpp"
 
 // Fortran takes every argument by reference, and then the length of each string.
 using Char = const char&;
@@ -73,6 +74,8 @@ namespace {
 constexpr Index rows_a_thread = 96;
 /// So many rows are quicker one by one, since the routines for a block first copy the matrix.
 constexpr Index few_rows = 3;
+/// A triangle of this size stays in the last level of most caches.
+constexpr Index cached_bytes = Index{8} << 20;
 
 /// Calls use(Lapack<T>{}, T{}) for the type that `element` names, on threads that suit the order.
 template <class Use>
@@ -161,8 +164,10 @@ void CpuBackend::triangular_solve(const TriangularSolve& operation) {
 }
 
 void CpuBackend::tridiagonalise(const Tridiagonalise& operation) {
-  note_kernel("tridiagonalise/lapack");
   const Matrix<Any>& matrix = operation.matrix;
+  if (matrix.rows * matrix.rows * element_bytes(matrix.data.element()) / 2 <= cached_bytes)
+    return tridiagonalise_in_cache(*this, operation);
+  note_kernel("tridiagonalise/lapack");
   with_lapack(matrix.data.element(), threads_, matrix.rows / 2, [&]<class T>(auto lapack, T) {
     const Buffer<T> work(*this, matrix.rows * 64);
     int info = 0;

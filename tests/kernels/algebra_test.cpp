@@ -28,6 +28,17 @@ Dense diagonal(const std::vector<double>& values) {
   return result;
 }
 
+Dense tridiagonal(const Dense& middle, const Dense& beside) {
+  Dense t = diagonal(middle.values);
+  for (Index i = 1; i < t.rows; ++i) t(i, i - 1) = t(i - 1, i) = beside(0, i - 1);
+  return t;
+}
+
+Dense scaled(Dense a, double factor) {
+  for (double& value : a.values) value *= factor;
+  return a;
+}
+
 Dense identity(Index order) { return diagonal(std::vector<double>(order, 1)); }
 
 Dense lower(Dense a, double above) {
@@ -98,14 +109,13 @@ class AlgebraKernels : public OnEveryTarget {
   }
 
   template <class T>
-  void check_tridiagonal(Index order) {
-    const Dense a = definite(order);
-    const auto matrix = put<T>(lower(a, unread)), scales = put<T>({1, order}), middle = put<T>({1, order});
+  void check_tridiagonal(const Dense& a, double scale = 1) {
+    const Index order = a.rows;
+    const auto matrix = put<T>(lower(scaled(a, scale), unread)), scales = put<T>({1, order}),
+               middle = put<T>({1, order});
     const auto beside = put<T>({1, order}), rows = put<T>(identity(order));
     backend.tridiagonalise({matrix.matrix(), scales.data(), middle.data(), beside.data()});
-    Dense t = diagonal(cast<double>(middle.read()).values);
-    const Array<T> off_diagonal = beside.read();
-    for (Index i = 1; i < order; ++i) t(i, i - 1) = t(i - 1, i) = off_diagonal(0, i - 1);
+    const Dense t = scaled(tridiagonal(cast<double>(middle.read()), cast<double>(beside.read())), 1 / scale);
     backend.rotate({matrix.matrix(), scales.data(), true, rows.matrix()});
     const Dense q = cast<double>(rows.read());
     EXPECT_TRUE(near<T>(times(times(q, t), transposed(q)), a));
@@ -147,8 +157,43 @@ TEST_P(AlgebraKernels, CholeskyFactorsSolveOrFail) {
 
 TEST_P(AlgebraKernels, TridiagonalFormsAreSimilar) {
   for (const Index order : orders) {
-    check_tridiagonal<float>(order);
-    check_tridiagonal<double>(order);
+    check_tridiagonal<float>(definite(order));
+    check_tridiagonal<double>(definite(order));
+  }
+}
+
+TEST_P(AlgebraKernels, TridiagonalFormsSurviveExtremeScalesAndClearRows) {
+  if (!backend.shares_host_memory()) GTEST_SKIP() << "a GPU's come from cuSOLVER";
+  Dense blocks = definite(19);
+  for (Index i = 0; i < 19; ++i) {
+    for (Index j = 0; j < 19; ++j) blocks(i, j) *= i / 9 == j / 9 ? 1 : 0;
+  }
+  for (const Dense& a : {blocks, identity(9), Dense{9, 9}}) {
+    for (const double scale : {0x1p-80, 0x1p80}) check_tridiagonal<float>(a, scale);
+    for (const double scale : {0x1p-600, 0x1p600}) check_tridiagonal<double>(a, scale);
+  }
+}
+
+// From an order of 320 a CPU's threads share the rows, and past 1448 in f64 LAPACK takes over. A few vectors
+// keep the check quick.
+TEST(AlgebraOnTheCpu, LargeTridiagonalFormsActAsTheirMatrices) {
+  Context context({.device = "cpu", .threads = 3});
+  Backend& backend = context.backend();
+  reference::Random random(5);
+  for (const Index order : {491, 1449}) {
+    Dense a = random.array<double>(order, order);
+    for (Index i = 0; i < order; ++i) {
+      for (Index j = 0; j < i; ++j) a(j, i) = a(i, j);
+    }
+    const Dense x = random.array<double>(2, order);
+    const auto put = [&](const Dense& values) { return Placed<double>::in_out(backend, values, odd); };
+    const auto matrix = put(lower(a, unread)), scales = put({1, order}), middle = put({1, order}),
+               beside = put({1, order}), rotated = put(x);
+    backend.tridiagonalise({matrix.matrix(), scales.data(), middle.data(), beside.data()});
+    backend.rotate({matrix.matrix(), scales.data(), true, rotated.matrix()});
+    const auto product = put(times(rotated.read(), tridiagonal(middle.read(), beside.read())));
+    backend.rotate({matrix.matrix(), scales.data(), false, product.matrix()});
+    EXPECT_TRUE(near(product.read(), times(x, a)));
   }
 }
 
