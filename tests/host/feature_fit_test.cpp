@@ -52,6 +52,21 @@ TEST(FeatureModels, AnF32FitPredictsInF32) {
   EXPECT_NEAR(std::pow(report.solve->residual, 2), 1 - *report.train.r2, 1e-4);
 }
 
+TEST(FeatureModels, FewColumnsStartInF32OnlyWhereTheirRowsFillThem) {
+  Context context({.device = "cpu"}), wide({.device = "cpu", .precision = Precision::f64});
+  const FitOptions options{.model = ModelKind::elm, .features = {512}};
+  Data data(500, 10, 0.1);
+  const auto [model, report] = fit(context, data.x.view(), data.y.view(), options);
+  const double exact = *fit(wide, data.x.view(), data.y.view(), options).report.test->mse;
+  EXPECT_EQ(prediction_precision(context, model), Precision::f32);
+  EXPECT_NEAR(*report.test->mse, exact, 1e-3 * exact);
+
+  for (Index i = 0; i < data.x.rows; ++i) {
+    for (Index j = 2; j < data.x.columns; ++j) data.x(i, j) = data.x(i, j % 2);
+  }
+  EXPECT_EQ(fit(context, data.x.view(), data.y.view(), options).report.solve->passes, 1);
+}
+
 TEST(FeatureModels, ScoresStreamPastTheListedRows) {
   Context context;
   for (const Task task : {Task::regression, Task::classification}) {

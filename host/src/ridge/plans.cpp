@@ -103,6 +103,26 @@ class GpuCosts {
   bool in_registers_;
 };
 
+/// Whether the spectrum of ReLU features is likely to stay above f32's rounding. It falls by a power, which
+/// is the steeper the fewer dimensions the rows fill, and shows in what each of a few rows adds to the span
+/// of those before it. The constants are measured, on orders of 400 to 2048 and on 5 to 14 inputs.
+bool spectrum_falls_slowly(Problem& problem) {
+  constexpr Index sample = 96, least_order = 384;
+  Backend& backend = problem.backend();
+  const Index rows = problem.source().rows, features = problem.features().count,
+              order = std::min(rows, features);
+  if (problem.features().kind != FeatureKind::relu || order < least_order || !backend.shares_host_memory())
+    return false;
+  DeviceMatrix gram(backend, sample, sample, Element::f32);
+  backend.multiply({problem.first_features(sample).view(), false, {}, false, gram.view()});
+  const double size = total(diagonal_of(backend, gram.view())) / sample;
+  // The least eigenvalues of a matrix that is nearly square lie lower still.
+  const bool square = 6 * rows > 5 * features && rows < 3 * features;
+  const double level = (square ? 12e-6 : 4e-6) * static_cast<double>(order) * size;
+  const auto inverse = cholesky_inverse(backend, std::move(gram), sample, 1e-5 * size);
+  return inverse && !hides_directions(Element::f32, sample, inverse->rank(level));
+}
+
 class Planner {
  public:
   Planner(Request& request, Route route, Precision precision)
@@ -124,7 +144,7 @@ class Planner {
   /// Whether f32 is likely to pass its checks, and to save enough to be worth the try.
   bool worth_trying_f32() {
     constexpr double cheap = 4e6, most_feature_error = 1e-5;
-    constexpr Index many_inputs = 16;  // with fewer, the spectrum soon falls below f32's rounding
+    constexpr Index many_inputs = 16;  // with fewer, the spectrum mostly falls below f32's rounding
     const bool asked = precision_ != Precision::automatic;
     if (precision_ == Precision::f64 ||
         (!asked && (request_.tolerance < 1e-7 || costs_.gram() < cheap || request_.ridge == 0)))
@@ -133,7 +153,8 @@ class Planner {
     const bool damped = request_.ridge.value_or(0) > 3e-6 * mean_square_ * problem_.source().total_weight;
     const FeatureKind kind = problem_.features().kind;
     const bool independent = problem_.features().inputs >= many_inputs && kind != FeatureKind::gaussian;
-    return request_.feature_error < most_feature_error && (asked || damped || independent);
+    return request_.feature_error < most_feature_error &&
+           (asked || damped || independent || (!request_.ridge && spectrum_falls_slowly(problem_)));
   }
 
   void add(Element element) {

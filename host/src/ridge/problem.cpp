@@ -368,6 +368,15 @@ std::pair<double, double> Problem::measure_f32() {
   return {std::sqrt(errors / squares), squares / static_cast<double>(rows * some.count)};
 }
 
+DeviceMatrix Problem::first_features(Index rows) {
+  all_rows_.reset();
+  const Samples part{source_.read(0, rows).x, {}};
+  Problem few(backend_, features_,
+              {rows, 0, [&](Index top, Index length) { return slice(part, top, length); }}, three_scales_);
+  few.set_element(Element::f32);
+  return few.matrix();
+}
+
 // The intercepts are added in f64, since the targets' offset may be far beyond f32's reach.
 void evaluate_rows(Problem& problem, const Readout& readout,
                    const std::function<void(Index, Matrix<const double>)>& use) {

@@ -83,6 +83,8 @@ class Problem {
   bool has_penalty() const { return static_cast<bool>(penalty_.data); }
   /// The root mean square error of f32 features on a few rows, as a share of theirs; and their mean square.
   std::pair<double, double> measure_f32();
+  /// [h(x), 1] for the first rows, in f32.
+  DeviceMatrix first_features(Index rows);
 
   /// One pass. Parts but the last have a multiple of `granule` rows, which is at most part_rows().
   void for_each_part(const std::function<void(const kernels::Design&, Index first)>& use, Index granule = 1);
