@@ -159,9 +159,11 @@ def run_fit(model: str, ours: dict[str, Any], program: list[str], seconds: float
     return Timing(statistics.median(samples), flat(saved_model()))
 
 
-def fitting(model: str, methods: dict[str, Method], rows: int, columns: int, _: torch.device) -> Comparison:
+def fitting(
+    model: str, methods: dict[str, Method], rows: int, columns: int, device: torch.device
+) -> Comparison:
     """The peer is the first method whose error is within 1% of the last one's."""
-    problem = elm.make_problem("relu", rows + 4000, columns, 1)[0]
+    problem = elm.make_problem("relu", (rows + 4000, columns, 1), device)[0]
     polars().from_numpy(np.c_[problem.x, problem.y][:rows]).write_csv(path("table.csv"), float_precision=4)
     judge = partial(r_squared, x=problem.x[rows:], y=problem.y[rows:])
     ours: dict[str, Any] = {}
