@@ -99,6 +99,41 @@ std::vector<Index> earliest_starts(Matrix<T> rows) {
 
 char transposition(bool transposed) { return transposed ? 'T' : 'N'; }
 
+/// Reflection i lies in row i + 1 of the matrix, and acts on the first i + 1 columns. A task takes a strip of
+/// the rows through all blocks of reflections, so no thread waits for another between products.
+template <class T>
+void rotate_in_blocks(CpuBackend& backend, const Rotate& operation) {
+  const Matrix<T> rows = as<T>(operation.rows), matrix = as<T>(operation.matrix);
+  const Index count = rows.columns - 1, strip = std::clamp<Index>(rows.columns / 8, 96, 512);
+  const Index block = std::clamp<Index>(std::min(2 * rows.rows, count) / 256 * 16, 16, 128);
+  const Index blocks = ceil_div(count, block), strips = ceil_div(rows.rows, strip);
+  const auto team = static_cast<int>(std::min<Index>(strips, backend.threads()));
+  const Buffer<T> triangles(backend, blocks * block * block), work(backend, team * strip * block);
+  const std::vector<Index> starts = earliest_starts(rows);
+  const auto vectors = [&](Index b) { return raw(matrix.data) + (b * block + 1) * matrix.stride; };
+  const auto triangle = [&](Index b) { return raw(triangles.data()) + b * block * block; };
+  const auto end = [&](Index b) { return std::min((b + 1) * block, count); };
+  run_team(team, [&](Worker& worker) {
+    worker.phase(blocks, [&](Index b) {
+      Lapack<T>::larft('B', 'C', end(b), end(b) - b * block, vectors(b), matrix.stride,
+                       raw(as<T>(operation.scales)) + b * block, triangle(b), block, 1, 1);
+    });
+    worker.phase(strips, [&](Index task) {
+      for (Index step = 0, top = task * strip; step < blocks; ++step) {
+        const Index b = operation.transposed ? blocks - 1 - step : step;
+        // A row that is 0 on the columns of the reflections so far has not changed, as most of an identity's.
+        const Index moved =
+            std::ranges::lower_bound(starts, operation.transposed ? count : end(b)) - starts.begin();
+        if (moved <= top) continue;
+        Lapack<T>::larfb('L', transposition(operation.transposed), 'B', 'C', end(b),
+                         std::min(strip, moved - top), end(b) - b * block, vectors(b), matrix.stride,
+                         triangle(b), block, raw(rows.data) + top * rows.stride, rows.stride,
+                         raw(work.data()) + worker.number() * strip * block, strip, 1, 1, 1, 1);
+      }
+    });
+  });
+}
+
 }  // namespace
 
 void CpuBackend::multiply(const Multiply& operation) {
@@ -177,39 +212,18 @@ void CpuBackend::tridiagonalise(const Tridiagonalise& operation) {
   });
 }
 
-// Reflection i lies in row i + 1 of the matrix, and acts on the first i + 1 columns. LAPACK's own routine
-// applies them one by one to a few rows; its blocks of 32 are too narrow to run at full speed on many.
+// LAPACK's own routine applies the reflections one by one to a few rows; its blocks of 32 are too narrow to
+// run at full speed on many.
 void CpuBackend::rotate(const Rotate& operation) {
   note_kernel("rotate/lapack");
   const Matrix<Any>&rows = operation.rows, &matrix = operation.matrix;
-  const bool blocked = rows.rows > 8;
-  const char way = transposition(operation.transposed);
-  with_lapack(rows.data.element(), blocked ? threads_ : 1, rows.columns, [&]<class T>(auto lapack, T) {
-    const Index count = rows.columns - 1,
-                block = blocked ? std::clamp<Index>(std::min(rows.rows, count) / 128 * 16, 16, 128) : 1;
-    const Buffer<T> work(*this, rows.rows * block), triangle(*this, block * block);
-    T *const reflections = raw(as<T>(matrix.data)), *const x = raw(as<T>(rows.data));
-    const T* const scales = raw(as<T>(operation.scales));
-    if (!blocked) {
-      int info = 0;
-      return lapack.ormtr('L', 'U', way, rows.columns, rows.rows, reflections, matrix.stride, scales, x,
-                          rows.stride, raw(work.data()), rows.rows, info, 1, 1, 1);
-    }
-    const Index blocks = ceil_div(count, block);
-    const std::vector<Index> starts = earliest_starts(as<T>(rows));
-    for (Index b = 0; b < blocks; ++b) {
-      const Index first = (operation.transposed ? blocks - 1 - b : b) * block,
-                  width = std::min(block, count - first);
-      const T* const vectors = reflections + (first + 1) * matrix.stride;
-      // A row that is 0 on the columns of the reflections so far has not changed, as most of an identity's.
-      const Index reached = operation.transposed ? count : first + width;
-      const Index moved = std::ranges::lower_bound(starts, reached) - starts.begin();
-      if (moved == 0) continue;
-      lapack.larft('B', 'C', first + width, width, vectors, matrix.stride, scales + first,
-                   raw(triangle.data()), block, 1, 1);
-      lapack.larfb('L', way, 'B', 'C', first + width, moved, width, vectors, matrix.stride,
-                   raw(triangle.data()), block, x, rows.stride, raw(work.data()), rows.rows, 1, 1, 1, 1);
-    }
+  with_lapack(rows.data.element(), 1, rows.columns, [&]<class T>(auto lapack, T) {
+    if (rows.rows > 8) return rotate_in_blocks<T>(*this, operation);
+    const Buffer<T> work(*this, rows.rows);
+    int info = 0;
+    lapack.ormtr('L', 'U', transposition(operation.transposed), rows.columns, rows.rows,
+                 raw(as<T>(matrix.data)), matrix.stride, raw(as<T>(operation.scales)), raw(as<T>(rows.data)),
+                 rows.stride, raw(work.data()), rows.rows, info, 1, 1, 1);
   });
 }
 
