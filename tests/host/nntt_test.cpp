@@ -227,6 +227,15 @@ TEST(NnttOnTheCpu, FewCentresServeNoisyTargetsButNotCleanOnesOrFarRows) {
   EXPECT_FALSE(converges(problem));
 }
 
+TEST(NnttOnTheCpu, AMetricCanWinBackTheSingleGaussian) {
+  const auto [x, y] = make_problem(150, 6, Kind::standardise);
+  Context context({.device = "cpu"});
+  // Against a selection whose error is unset, the three scales win at first.
+  const SmoothFunction function = fit_function(context.backend(), x, y, {}, {});
+  EXPECT_NE(function.metric.kind, Metric::Kind::euclidean);
+  EXPECT_FALSE(function.fit.profile.three_scales);
+}
+
 /// Past 128 rows a walk ranks its settings in f32.
 TEST(NnttOnTheCpu, AWalkEndsInAnExactFitWhateverTheThreads) {
   auto [x, y] = make_problem(300, 3, Kind::standardise);

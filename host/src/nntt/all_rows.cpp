@@ -148,7 +148,7 @@ RidgeFit extend_to_all_rows(Backend& backend, const RowSet& x, const Targets& y,
 
 std::optional<RidgeFit> extend_if_converged(Backend& backend, const RowSet& x, const Targets& y, Index order,
                                             const RidgeFit& on_centres) {
-  constexpr double most_change = 0.002;  // as a share of the mean squared error
+  constexpr double most_change = 0.003;  // as a share of the mean squared error
   std::vector<double> changes = extend_to_all_rows(backend, x, y, order / 2, on_centres).residuals;
   RidgeFit fit = extend_to_all_rows(backend, x, y, order, on_centres);
   std::ranges::transform(changes, fit.residuals, changes.begin(), std::minus<>());

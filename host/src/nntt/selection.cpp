@@ -28,9 +28,10 @@ Sample sample_of(const RowSet& x, const Targets& y, Index first, Index count) {
 }
 
 /// Whether `metric_rows` centres may span all that matters of a function with this leverage. With many
-/// columns a low one may only mean a weak signal, of which every further row holds a little more.
-bool is_smooth(const RowSet& x, double leverage) {
-  return !x.sparse && x.columns <= 32 && leverage < 1.0 / 6;
+/// columns a low one may only mean a weak signal, of which every further row holds a little more; and narrow
+/// scales gain from every centre.
+bool is_smooth(const RowSet& x, const Setting& setting, double leverage) {
+  return !x.sparse && !setting.three_scales && x.columns <= 32 && leverage < 1.0 / 6;
 }
 
 /// All rows while a full solve is quick; then as many as keep the passes over all rows at about 10^12 flops.
@@ -59,7 +60,7 @@ Search staying_at(const Setting& start, Search search) {
 SmoothFunction next_round(Backend& backend, const Sample& sample, const SmoothFunction& function,
                           Metric::Kind kind, const Search& search) {
   return fitted(backend, sample, learn_metric(backend, sample.x, function.metric, function.fit, kind),
-                starting_at(function.fit.setting, search));
+                search);
 }
 
 double held_out_error(Backend& backend, const SmoothFunction& function, const Sample& held_out) {
@@ -88,6 +89,7 @@ double barron_constant(const RidgeFit& fit, const Targets& y, Index dimension) {
 struct MetricPlan {
   Metric::Kind kind = Metric::Kind::euclidean;
   int rounds = 0;
+  std::optional<Setting> plain_profile = {};  ///< where one Gaussian beats three scales under this metric
 };
 
 /// A metric has seen the rows that it was learnt on, so leave-one-out flatters it; a hold-out judges instead.
@@ -100,21 +102,31 @@ MetricPlan plan_metric(Backend& backend, const RowSet& x, const Targets& y, cons
   const SmoothFunction plain = fitted(backend, sample, {}, search);
   const double plain_error = held_out_error(backend, plain, held_out);
   MetricPlan plan;
+  SmoothFunction chosen;
   double best = plain_error;
   for (const Metric::Kind kind : {Metric::Kind::diagonal, Metric::Kind::full}) {
     if (kind == Metric::Kind::full && x.columns > Metric::max_full_columns) continue;
     SmoothFunction function = plain;
     double previous = plain_error;
     for (int round = 1; round <= most_rounds; ++round) {
-      function = next_round(backend, sample, function, kind, search);
+      function = next_round(backend, sample, function, kind, starting_at(function.fit.setting, search));
       const double error = held_out_error(backend, function, held_out);
       if (error < required_gain * best) {
         best = error;
         plan = {kind, round};
+        chosen = function;
       }
       if (error >= previous) break;
       previous = error;
     }
+  }
+  // The narrow scales may only have made up for the metric that was missing.
+  if (const Setting setting = chosen.fit.setting; setting.three_scales) {
+    Search wide = starting_at({setting.width + 1, setting.ridge}, search);
+    wide.near = false;
+    const SmoothFunction single = fitted(backend, sample, chosen.metric, wide);
+    if (single.fit.error < chosen.fit.error && held_out_error(backend, single, held_out) < best)
+      plan.plain_profile = single.fit.setting;
   }
   return plan;
 }
@@ -122,8 +134,11 @@ MetricPlan plan_metric(Backend& backend, const RowSet& x, const Targets& y, cons
 SmoothFunction with_metric(Backend& backend, const Sample& sample, const MetricPlan& plan,
                            const Search& search) {
   SmoothFunction function = fitted(backend, sample, {}, staying_at(search.start, search));
-  for (int round = 0; round < plan.rounds; ++round)
-    function = next_round(backend, sample, function, plan.kind, search);
+  for (int round = 1; round <= plan.rounds; ++round) {
+    const Setting start =
+        round == plan.rounds ? plan.plain_profile.value_or(function.fit.setting) : function.fit.setting;
+    function = next_round(backend, sample, function, plan.kind, starting_at(start, search));
+  }
   return function;
 }
 
@@ -179,7 +194,7 @@ SmoothFunction fit_function(Backend& backend, const RowSet& x, const Targets& y,
   phase = "fitting the Gaussian function";
   const Index centres = centre_count(all != nullptr ? all->size() : x.count);
   search.wanted = Wanted::setting;
-  if (all == nullptr && centres >= 2 * metric_rows && is_smooth(x, leverage)) {
+  if (all == nullptr && centres >= 2 * metric_rows && is_smooth(x, search.start, leverage)) {
     SmoothFunction small =
         fitted(backend, sample_of(x, y, 0, metric_rows), function.metric, staying_at(search.start, search));
     if (std::optional<RidgeFit> fit =
