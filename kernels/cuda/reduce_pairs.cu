@@ -162,7 +162,6 @@ void PairScan::spread_lists(bool merges, bool refills) {
          plan_.rows, plan_.lists, merges, refills);
 }
 
-/// A magnitude of 0 says that nobody has looked at the numbers, which are then dense f32.
 void CudaBackend::reduce_pairs(const PairReduction& operation) {
   if (deserves_a_trial(operation) && scan_pairs(*this, operation, /*trial=*/true)) return;
   PairReduction measured = operation;

@@ -58,7 +58,8 @@ struct PairSets {
   Index points_in(Index set) const { return points[set + 1] - points[set]; }
 };
 
-/// Coordinates and values are finite, and at most 2^200 in size.
+/// Coordinates and values are finite, and at most 2^200 in size. A back end with memory of its own also takes
+/// dense f32 that nobody has checked, with a magnitude of 0, and refuses it if a number is not finite.
 struct PairReduction {
   PairProblem problem;
   PairSets sets;

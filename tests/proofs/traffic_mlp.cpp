@@ -63,8 +63,8 @@ TEST_F(MlpTraffic, EnsembleInSixteenBits) {
   expect_training_within("step, 2 of bf16 100-50-50-6 x 256", {1.4, 1.05}, in_bf16({100, 50, 50, 6}, 2 * 256),
                          256, 2);
   // The persistent kernel also writes a gradient, which the optimiser reads.
-  expect_training_within("step, 2 of bf16 100-50-50-6 x 768", {1.55, 1.05}, in_bf16({100, 50, 50, 6}, 2 * 768),
-                         768, 2);
+  expect_training_within("step, 2 of bf16 100-50-50-6 x 768", {1.55, 1.05},
+                         in_bf16({100, 50, 50, 6}, 2 * 768), 768, 2);
 }
 
 TEST_F(MlpTraffic, TrainingWithAWideDenseLayer) {
