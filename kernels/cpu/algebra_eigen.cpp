@@ -60,11 +60,13 @@ void CpuBackend::triangular_solve(const TriangularSolve& operation) {
 /// Q is kept whole, and `scales` is not used.
 void CpuBackend::tridiagonalise(const Tridiagonalise& operation) {
   note_kernel("tridiagonalise/eigen");
-  const Eigen::Tridiagonalization<MatrixXd> parts(
-      MatrixXd(read(operation.matrix).selfadjointView<Eigen::Lower>()));
+  const MatrixXd a = read(operation.matrix).selfadjointView<Eigen::Lower>();
+  // Eigen squares the entries, which must neither overflow nor vanish.
+  const double size = std::max(a.cwiseAbs().maxCoeff(), std::numeric_limits<double>::min());
+  const Eigen::Tridiagonalization<MatrixXd> parts(a / size);
   write(parts.matrixQ(), operation.matrix.data, operation.matrix.stride);
-  write(parts.diagonal(), operation.diagonal);
-  if (operation.matrix.rows > 1) write(parts.subDiagonal(), operation.off_diagonal);
+  write(size * parts.diagonal(), operation.diagonal);
+  if (operation.matrix.rows > 1) write(size * parts.subDiagonal(), operation.off_diagonal);
 }
 
 void CpuBackend::rotate(const Rotate& operation) {
