@@ -106,11 +106,12 @@ TEST_F(DistributedFailures, TheCallersOwnErrorsReachRanksThatWaitInACall) {
 }
 
 TEST_F(DistributedFailures, MemoryMayRunOutAtAnyAllocation) {
+  const Array<float> many = random.array(400, 3);  // more than a Hausdorff distance's first round samples
   on_three_ranks([&](Rank& rank) {
     Meter meter;
     Context context({.device = "cpu", .threads = 1, .allocator = &meter});
     const std::function<void()> calls[] = {
-        [&] { hausdorff(context, rank, x.view(), x.slice(0, 5).view(), {.directed = true}); },
+        [&] { hausdorff(context, rank, x.view(), many.view()); },
         [&] { lipschitz_ratio(context, rank, x.view(), y.view()); },
         [&] {
           solve_ridge(context, rank, features, {x.view(), y.view()}, {.ridge = 1});

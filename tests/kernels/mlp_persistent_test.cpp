@@ -106,6 +106,7 @@ TEST_P(MlpPersistent, FillsItsRegistersAtEachWidth) {
   check({{64, 64, 33, 64, 64, 49, 64, 15}, 33, padded, 1, f16, Narrow::inputs});
   check({{128, 97, 128, 12}, 57, packed, 1, bf16, Narrow::both});
   check({{70, 128, 1}, 1, odd, 1, f16, Narrow::outputs});
+  check({{70, 128, 65, 1}, 17, odd, 1, f16});
 }
 
 // The rows are aligned to 8, 4 and 2 bytes.
