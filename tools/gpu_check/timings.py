@@ -32,9 +32,9 @@ MAIN: Selection = [
 ]
 # The work that each variant of a GPU changes. Forced on all work, they would take hours.
 FORCED: dict[str, Selection] = {
-    "persistent": [("mlp", "/b?f16/[0-9-]+/")],
+    "persistent": [("mlp", "/b?f16/(500of)?[0-9-]+/")],
     "wgmma": [
-        ("mlp", "/b?f16/[0-9-]+/"),
+        ("mlp", "/b?f16/(500of)?[0-9-]+/"),
         ("pairs", "^(nearest|lipschitz)/[0-9]"),
         ("design", "^iteration/f32/1/[0-9]+x64x"),
     ],
